@@ -1,0 +1,3 @@
+from skyshoal.cli import main
+
+main()

@@ -1,0 +1,385 @@
+"""The component that runs agents: it turns frames into their events, and their acts into frames."""
+
+import asyncio
+import contextlib
+import linecache
+from collections import namedtuple
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush, heapreplace
+from typing import Any
+
+import numpy as np
+
+from skyshoal.agents.capability import Capability
+from skyshoal.agents.deliveries import Deliveries
+from skyshoal.agents.helm import Helm, Orders
+from skyshoal.agents.inbox import discard
+from skyshoal.agents.loop import AgentFailed, Blocked, Timer, VirtualLoop
+from skyshoal.agents.node import Node
+from skyshoal.agents.typed import Kinds, to_json_value
+from skyshoal.agents.watchdog import Watchdog
+from skyshoal.backend import Context, RunInfo, States
+from skyshoal.errors import BackendError, CommandError
+from skyshoal.kernel.component import Component
+from skyshoal.messages import (
+    NEVER,
+    SECOND,
+    Abilities,
+    Answer,
+    Commands,
+    Extra,
+    Happening,
+    Outcomes,
+    Readings,
+    Ready,
+    Report,
+    Send,
+    StateBatch,
+    Stop,
+    round_up,
+)
+from skyshoal.registry import Registry
+from skyshoal.scenario.agents import AgentLoader, is_users, user_traceback
+
+_LONGEST_PHASE_NS = SECOND // 10
+
+
+class Outbox:
+    def __init__(self, network: str, ready: Ready) -> None:
+        self.network, self.mtu, self.capabilities = network, ready.mtu, ready.capabilities
+        self.component = ready.name
+        self.topic = f"sends/{ready.name}"
+        self.packets: list[Send] = []
+
+
+class AgentHost(Component):
+    def __init__(
+        self, run: RunInfo, name: str, vehicles: Sequence[int], registry: Registry
+    ) -> None:
+        super().__init__(Context(run, name))
+        self.plan, self.kinds = run.plan, Kinds()
+        self.loop = VirtualLoop()  # type: ignore[abstract]
+        self.ids = tuple(range(1, len(self.plan.vehicles) + 1))
+        self.states = States(len(self.ids) + 1)
+        self.phases: Any = memoryview(self.states.phase)
+        self.handlers = [discard] * len(self.states)
+        self.outboxes: dict[str, Outbox] = {}
+        self.awaited = 0
+        self._loader = AgentLoader(self.plan.folder, registry)
+        self._hosted = frozenset(vehicles)
+        self._resolution = self.plan.clock.resolution_ns
+        self._deliveries = Deliveries(self._resolution, self.kinds, self._hosted)
+        self._controls: dict[int, tuple[Abilities, Orders]] = {}
+        self._nodes: dict[int, Node] = {}
+        self._mains: dict[int, asyncio.Task[None]] = {}
+        self._entries: dict[int, dict[str, Any]] = {vehicle: {} for vehicle in vehicles}
+        self._sensed: dict[int, dict[str, list[Any]]] = {vehicle: {} for vehicle in vehicles}
+        self._sensor_feeds: dict[tuple[str, bytes], list[Any]] = {}
+        self._posted: dict[tuple[int, str], Capability | bytes] = {}
+        self._filling: list[Outbox] = []
+        self._ordering: list[Orders] = []
+        self._extras: dict[str, tuple[int, list[Extra]]] = {}
+        self._limit = self._lookahead = 0
+        self._running = False
+        self._watchdog: Watchdog | None = None
+        self.on("ready", Ready, self._on_ready)
+        self.on("states", StateBatch, self.states.update)
+        self.on("readings", Readings, self._on_readings)
+        self.on("outcomes", Outcomes, self._deliveries.add)
+        self.on("answers", list[Answer], self._on_answers)
+        self.on("posts", list[Extra], self._on_posts)
+        self.on("event", Happening, self._on_event)
+
+    def start(self) -> Ready:
+        for vehicle in sorted(self._hosted):
+            agent = self._loader.load(self.plan.vehicle(vehicle))
+            node = Node(self, vehicle, Helm(self, vehicle, *self._controls[vehicle]))
+            self._nodes[vehicle] = node
+            self._at(self._phase(vehicle), vehicle, self._launch, node, agent)
+        self._watchdog = Watchdog(
+            self.plan.clock.patience,
+            lambda: (self.loop.now, self.loop.owner) if self._running else None,
+        )
+        self._tell_due()
+        return Ready(self.context.name)
+
+    def step(self, until_ns: int, lookahead_ns: int) -> int:
+        self._limit, self._lookahead = until_ns, lookahead_ns
+        try:
+            self._guarded(self._run)
+        finally:
+            self._flush()
+        self._tell_due()
+        return self._limit
+
+    def stop(self, stop: Stop) -> None:
+        waiting = [
+            f"vehicle {vehicle} waits at {_where(task)}"
+            for vehicle, task in self._mains.items()
+            if vehicle not in self.loop.ended
+        ]
+        self.loop.now = max(self.loop.now, stop.time_ns)
+        try:
+            if stop.status != "failed":
+                for vehicle in self._nodes:
+                    self._guarded(self._end, vehicle)
+        finally:
+            for vehicle, node in self._nodes.items():
+                if node._inbox.overflow:
+                    self._entries[vehicle]["inbox_overflow"] = node._inbox.overflow
+            self.publish("report", Report(vehicles=self._entries, waiting=waiting[:10]))
+
+    def close(self) -> None:
+        self.loop.closed = True
+        for tasks in self.loop.tasks.values():
+            for task in list(tasks):
+                with contextlib.suppress(Exception):
+                    task.get_coro().close()
+        if self._watchdog:
+            self._watchdog.close()
+
+    # What nodes call.
+
+    def sends_begin(self, outbox: Outbox) -> None:
+        self._filling.append(outbox)
+        self._expect_reply()
+
+    def orders_begin(self, orders: Orders) -> None:
+        self._ordering.append(orders)
+        orders.due_ns = round_up(self.loop.now + 1, orders.period_ns)
+
+    def reading(self, vehicle: int, sensor: str) -> Any:
+        (kind, readings), row = self._sensed[vehicle][sensor]
+        width = 8 * len(readings.fields)
+        values = memoryview(readings.table)[row * width : (row + 1) * width].cast("d")
+        return kind(*values, readings.time_ns / SECOND)
+
+    def provider(self, vehicle: int, capability: str) -> tuple[str, int]:
+        """The component that provides a capability, and when it would hear of a post."""
+        abilities, orders = self._controls[vehicle]
+        if capability in abilities.capabilities:
+            return orders.simulator, round_up(self.loop.now + 1, orders.period_ns)
+        spec = self.plan.vehicle(vehicle)
+        for network in spec.networks:
+            if capability in self.outboxes[network].capabilities:
+                return self.outboxes[network].component, self.loop.now
+        backends = [spec.backend, *(self.plan.networks[name].backend for name in spec.networks)]
+        raise CommandError(
+            f"the capability {capability!r} is not offered by this vehicle's backends: "
+            + ", ".join(backend.name for backend in backends)
+        )
+
+    def post(self, vehicle: int, capability: str, data: bytes) -> None:
+        component, wake_ns = self.provider(vehicle, capability)
+        _, extras = self._extras.setdefault(component, (wake_ns, []))
+        extras.append(Extra(self.loop.now, vehicle, capability, bytes(data)))
+        if wake_ns == self.loop.now:
+            self._expect_reply()
+
+    def connect(self, vehicle: int, capability: Capability) -> None:
+        latest = self._posted.get((vehicle, capability.name))
+        self._posted[vehicle, capability.name] = capability
+        if isinstance(latest, bytes):
+            capability.on_post(latest)
+
+    # The window.
+
+    def _expect_reply(self) -> None:
+        """Ends the window where the first effect of something sent now could reach an agent."""
+        earliest = self.loop.now + self._lookahead
+        self._limit = min(self._limit, earliest + -earliest % self._resolution)
+
+    def _run(self) -> None:
+        loop, handlers = self.loop, self.handlers
+        timers, ready, ended = loop.timers, loop.ready, loop.ended
+        slots, slot_times = self._deliveries.slots, self._deliveries.times
+        while True:
+            time_ns, _, timer = timers[0]
+            if slot_times[0] <= time_ns:
+                if slot_times[0] >= self._limit:
+                    return
+                time_ns = heappop(slot_times)
+                loop.now = max(loop.now, time_ns)  # a wall-clock network may report late
+                for _, _, _, receivers, packet in sorted(slots.pop(time_ns)):
+                    for loop.owner in receivers:
+                        if (result := handlers[loop.owner](packet)) is not None:
+                            loop.adopt(result)
+                    if ready:
+                        loop.drain()
+            elif time_ns >= self._limit:
+                return
+            elif timer.callback is None or timer.owner in ended:
+                heappop(timers)
+            else:
+                loop.now, loop.owner = time_ns, timer.owner
+                if timer.period_ns:
+                    heapreplace(timers, (time_ns + timer.period_ns, next(loop.order), timer))
+                else:
+                    heappop(timers)
+                if timer.context is not None:
+                    timer.context.run(timer.callback, *timer.args)
+                elif (result := timer.callback(*timer.args)) is not None:
+                    loop.adopt(result)
+                if ready:
+                    loop.drain()
+
+    def _guarded(self, work: Callable[..., None], *args: Any) -> None:
+        outer = asyncio._get_running_loop()  # a notebook has one
+        asyncio._set_running_loop(self.loop)
+        self._running = True
+        try:
+            work(*args)
+        except AgentFailed as failure:
+            raise self._failure(failure.vehicle, failure.error) from None
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            raise self._failure(self.loop.owner, error) from None
+        finally:
+            self._running = False
+            asyncio._set_running_loop(outer)
+
+    def _failure(self, vehicle: int, error: BaseException) -> BackendError:
+        who = f"the agent of vehicle {vehicle}"
+        when = f"at t = {self.loop.time():.3f} s"
+        if not isinstance(error, Blocked):
+            return BackendError(f"{who} failed {when}:\n{user_traceback(error)}")
+        why = str(error) or (
+            f"it ran for {self.plan.clock.patience:g} s without an await. Use `await "
+            "asyncio.sleep`, never `time.sleep`, and raise `clock.patience` for long computations"
+        )
+        place = user_traceback(error).rpartition("\n")[0] or _where(self._mains[vehicle])
+        return BackendError(f"{who} blocks the loop {when}: {why}.\n{place}")
+
+    def _flush(self) -> None:
+        for outbox in self._filling:
+            self.publish(outbox.topic, outbox.packets, outbox.packets[0].time_ns)
+            outbox.packets.clear()
+        self._filling.clear()
+        if self._extras:
+            for component, (wake_ns, extras) in self._extras.items():
+                self.publish(f"extras/{component}", extras, wake_ns)
+            self._extras.clear()
+        if self._ordering:
+            # Held until the simulator's step, so that only each vehicle's last one travels.
+            upto = NEVER if len(self.loop.ended) == len(self._hosted) else self._limit
+            for orders in [orders for orders in self._ordering if orders.due_ns <= upto]:
+                commands = Commands(list(orders.latest.values()))
+                self.publish(f"commands/{orders.simulator}", commands, orders.due_ns)
+                orders.latest.clear()
+                self._ordering.remove(orders)
+
+    def _tell_due(self) -> None:
+        self.due = min(self.loop.next_timer_ns(), self._deliveries.times[0])
+        for orders in self._ordering:
+            self.due = min(self.due, orders.due_ns - 1)
+        self.busy = self.awaited > 0
+        self.finished = len(self.loop.ended) == len(self._hosted)
+
+    # Agents' lives.
+
+    def _phase(self, vehicle: int) -> int:
+        """Real vehicles never share a clock tick, and radios that did would all collide."""
+        return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
+
+    def _at(self, time_ns: int, vehicle: int, callback: Callable[..., Any], *args: Any) -> None:
+        if vehicle in self._hosted:
+            # Ahead of the agent's own timers at that instant, whenever the frame came in.
+            order = next(self.loop.order) - NEVER
+            timer = Timer(callback, args, vehicle)
+            heappush(self.loop.timers, (max(time_ns, self.loop.now), order, timer))
+
+    def _launch(self, node: Node, agent: Callable[[Node], Any]) -> None:
+        task = self._mains[node.id] = self.loop.create_task(agent(node))
+        task.add_done_callback(self._returned)
+
+    def _returned(self, task: asyncio.Task[Any]) -> None:
+        vehicle = self.loop.owner
+        if vehicle not in self.loop.ended or not task.cancelled():
+            result = task.result()
+            try:
+                self._entries[vehicle]["result"] = to_json_value(result)
+            except TypeError as error:
+                raise TypeError(f"its result cannot go into summary.json: {error}") from None
+        self._end(vehicle)
+
+    def _end(self, vehicle: int, why: str = "") -> None:
+        loop, node = self.loop, self._nodes[vehicle]
+        if vehicle in loop.ended:
+            return
+        loop.owner = vehicle
+        loop.ended.add(vehicle)
+        node._inbox.close()
+        if why:
+            self._entries[vehicle]["ended"] = node._helm.out_of_action = why
+            self.context.notes.logs.append((loop.now, vehicle, "INFO", f"agent stopped: {why}"))
+        node._helm.hold()
+        for task in list(loop.tasks[vehicle]):
+            task.cancel()
+        loop.drain()
+        loop.raise_unnoticed(vehicle)
+        if len(loop.ended) == len(self._hosted):
+            self._limit = min(self._limit, loop.now + 1)
+
+    # Frames.
+
+    def _on_ready(self, ready: Ready) -> None:
+        kind, _, network = ready.name.partition("/")
+        if kind == "network":
+            self.outboxes[network] = Outbox(network, ready)
+        orders = Orders(ready.name, ready.period_ns)
+        self._controls.update((vehicle, (can, orders)) for vehicle, can in ready.abilities)
+
+    def _on_readings(self, readings: Readings) -> None:
+        feed = self._sensor_feeds.get((readings.sensor, readings.vehicles))
+        if feed is None:
+            kind = namedtuple("Reading", (*readings.fields, "time"))  # type: ignore[misc]
+            feed = self._sensor_feeds[readings.sensor, readings.vehicles] = [kind, readings]
+            for row, vehicle in enumerate(np.frombuffer(readings.vehicles, np.uint16).tolist()):
+                if vehicle in self._hosted:
+                    self._sensed[vehicle][readings.sensor] = [feed, row]
+        feed[1] = readings
+
+    def _on_answers(self, answers: list[Answer]) -> None:
+        for answer in answers:
+            phase = self._phase(answer.vehicle) if answer.verdict == "done" else 0
+            self._at(answer.time_ns + phase, answer.vehicle, self._answered, answer)
+
+    def _answered(self, answer: Answer) -> None:
+        helm = self._nodes[answer.vehicle]._helm
+        if answer.verdict == "done":
+            helm.finish(answer.ticket)
+        elif answer.verdict == "taken":
+            self._end(answer.vehicle, answer.reason)
+        elif answer.verdict == "disabled":
+            helm.out_of_action = answer.reason
+            helm.finish(helm.ticket, CommandError(answer.reason))
+        elif answer.ticket:
+            helm.finish(answer.ticket, CommandError(answer.reason))
+        else:
+            raise CommandError(answer.reason)
+
+    def _on_posts(self, posts: list[Extra]) -> None:
+        for post in posts:
+            self._at(round_up(post.time_ns, self._resolution), post.vehicle, self._hand_post, post)
+
+    def _hand_post(self, post: Extra) -> None:
+        reader = self._posted.get((post.vehicle, post.name))
+        if isinstance(reader, Capability):
+            reader.on_post(post.data)
+        else:
+            self._posted[post.vehicle, post.name] = post.data
+
+    def _on_event(self, happening: Happening) -> None:
+        if happening.event["action"] == "kill":
+            for vehicle in happening.event["vehicles"]:
+                self._at(happening.time_ns, vehicle, self._end, vehicle, "killed")
+
+
+def _where(task: asyncio.Task[Any]) -> str:
+    """The innermost line of the user's own code at which a task is suspended."""
+    place, waiting = "its start", task.get_coro()
+    while frame := getattr(waiting, "cr_frame", None):
+        file, line = frame.f_code.co_filename, frame.f_lineno
+        if is_users(file):
+            place = f"{file}:{line}: {linecache.getline(file, line).strip()}"
+        waiting = waiting.cr_await  # type: ignore[union-attr]
+    return place

@@ -1,0 +1,178 @@
+"""An asyncio event loop whose clock is the scenario's, and that knows whose code is running."""
+
+import asyncio
+import contextvars
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import Any
+
+from skyshoal.messages import NEVER, SECOND
+
+_OWNER = contextvars.ContextVar("vehicle", default=0)
+_MOST_TURNS_AN_INSTANT = 1_000_000
+
+
+class AgentFailed(BaseException):
+    """Carries an agent's exception out of the loop. Agents' own handlers never see it."""
+
+    def __init__(self, vehicle: int, error: BaseException) -> None:
+        self.vehicle, self.error = vehicle, error
+
+
+class Blocked(SystemExit):
+    """An agent keeps time from passing. A `SystemExit`, because asyncio lets those through."""
+
+
+class Timer:
+    """A scheduled call."""
+
+    __slots__ = ("args", "callback", "context", "owner", "period_ns")
+
+    def __init__(
+        self,
+        callback: Callable[..., Any],
+        args: tuple[Any, ...],
+        owner: int,
+        context: contextvars.Context | None = None,
+        period_ns: int = 0,
+    ) -> None:
+        self.callback: Callable[..., Any] | None = callback
+        self.args, self.owner, self.context, self.period_ns = args, owner, context, period_ns
+
+    def cancel(self) -> None:
+        self.callback, self.args = None, ()
+
+    def cancelled(self) -> bool:
+        return self.callback is None
+
+
+class VirtualLoop(asyncio.AbstractEventLoop):
+    """After every timer and every packet, whatever became ready runs before anything else.
+
+    So the order in which one agent's code runs never depends on who shares its process.
+    """
+
+    def __init__(self) -> None:
+        self.now = 0
+        self.owner = 0
+        """The vehicle whose code is running."""
+        self.ended: set[int] = set()
+        self.ready: deque[Timer] = deque()
+        self.timers: list[tuple[int, int, Timer]] = [(NEVER, 0, Timer(int, (), 0))]
+        self.order = count(1)
+        self.tasks: defaultdict[int, dict[asyncio.Task[Any], None]] = defaultdict(dict)
+        self.closed = False
+        self._raised: defaultdict[int, list[weakref.ref[asyncio.Task[Any]]]] = defaultdict(list)
+        self._tidy_at = 1024
+
+    def schedule(self, time_ns: int, timer: Timer) -> Timer:
+        heappush(self.timers, (time_ns, next(self.order), timer))
+        return timer
+
+    def drain(self) -> None:
+        ready, turns = self.ready, 0
+        while ready:
+            call = ready.popleft()
+            if call.callback is not None:
+                self.owner = call.owner
+                call.context.run(call.callback, *call.args)  # type: ignore[union-attr]
+            turns += 1
+            if turns > _MOST_TURNS_AN_INSTANT:
+                raise Blocked("it spins without letting time pass. Sleep for more than 0 s")
+
+    def next_timer_ns(self) -> int:
+        timers = self.timers
+        if len(timers) > self._tidy_at:
+            # Long timeouts that were cancelled would otherwise pile up until they expire.
+            timers[:] = [entry for entry in timers if entry[2].callback is not None]
+            heapify(timers)
+            self._tidy_at = 1024 + 2 * len(timers)
+        while timers[0][2].callback is None or timers[0][2].owner in self.ended:
+            heappop(timers)
+        return timers[0][0]
+
+    def adopt(self, result: object) -> None:
+        """Runs what an `async` callback returned."""
+        if asyncio.iscoroutine(result):
+            self.create_task(result)
+
+    def raise_unnoticed(self, vehicle: int) -> None:
+        """Raises the exception of any task of this agent's that nobody looked at."""
+        for reference in self._raised.pop(vehicle, ()):
+            task = reference()
+            if task is not None and task._log_traceback:
+                raise AgentFailed(vehicle, task.exception())  # type: ignore[arg-type]
+
+    def _owned(self, context: contextvars.Context | None) -> contextvars.Context:
+        if context is None or _OWNER not in context:
+            context = contextvars.copy_context() if context is None else context
+            context.run(_OWNER.set, self.owner)
+        return context
+
+    def _task_done(self, task: asyncio.Task[Any]) -> None:
+        del self.tasks[self.owner][task]
+        if task._log_traceback:
+            raised = self._raised[self.owner]
+            raised[:] = [reference for reference in raised if reference() is not None]
+            raised.append(weakref.ref(task))
+            task.owner = self.owner  # type: ignore[attr-defined]
+
+    def time(self) -> float:
+        return self.now / SECOND
+
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
+        context = self._owned(context)
+        call = Timer(callback, args, context[_OWNER], context)
+        self.ready.append(call)
+        return call
+
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
+        context = self._owned(context)
+        timer = Timer(callback, args, context[_OWNER], context)
+        if delay > 1e9:
+            return timer
+        return self.schedule(self.now + (round(delay * SECOND) or 1 if delay > 0 else 0), timer)
+
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
+        return self.call_later(when - self.time(), callback, *args, context=context)
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, *, context: Any = None, **options: Any) -> asyncio.Task[Any]:
+        task = asyncio.Task(coro, loop=self, context=self._owned(context), **options)
+        task._log_destroy_pending = False  # type: ignore[attr-defined]
+        self.tasks[self.owner][task] = None
+        task.add_done_callback(self._task_done)
+        return task
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        """Runs at once, in no simulated time: a thread's timing could not be repeated."""
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        """asyncio calls this from a destructor, where raising would be ignored."""
+        vehicle = getattr(context.get("future"), "owner", None)
+        if vehicle is not None and not self.closed:
+            self.call_soon(_raise, AgentFailed(vehicle, context["exception"]))
+
+    def get_debug(self) -> bool:
+        return False
+
+    def is_running(self) -> bool:
+        return not self.closed
+
+    def is_closed(self) -> bool:
+        return self.closed
+
+
+def _raise(error: BaseException) -> None:
+    raise error

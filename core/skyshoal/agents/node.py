@@ -1,0 +1,241 @@
+"""`Node`: all that an agent knows of the world."""
+
+import logging
+import math
+import operator
+import random
+import struct
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from skyshoal.agents.capability import Capability
+from skyshoal.agents.helm import Helm, finite
+from skyshoal.agents.inbox import Handler, Inbox, Packet
+from skyshoal.agents.loop import Timer
+from skyshoal.errors import CommandError, suggest
+from skyshoal.messages import BROADCAST, SECOND, Command, Send, nanoseconds
+from skyshoal.vec import Vec3
+
+if TYPE_CHECKING:
+    from skyshoal.agents.host import AgentHost, Outbox
+
+C = TypeVar("C", bound=Capability)
+
+_three_floats = struct.Struct("3d").unpack_from
+_new = tuple.__new__
+
+
+class Handle(NamedTuple):
+    cancel: Callable[[], None]
+
+
+class Node:
+    """One vehicle, as its agent sees it. Units are SI; positions are (east, north, up)."""
+
+    def __init__(self, host: "AgentHost", vehicle: int, helm: Helm) -> None:
+        self.id = vehicle
+        self.ids = host.ids
+        """Every vehicle's id, this one's too."""
+        self._host, self._loop, self._helm = host, host.loop, helm
+        self._inbox = Inbox(vehicle, host.plan.inbox, host.loop, host.handlers)
+        self._outboxes = [host.outboxes[name] for name in host.plan.vehicle(vehicle).networks]
+        self._routes: dict[int, Outbox] = {}
+        self._table, self._row = host.states.table.data, vehicle * host.states.table.strides[0]
+        self._packet_id = vehicle << 32
+        self._timers = 0
+        self._capabilities: dict[type, Capability] = {}
+        self.home = self.position
+        """Where the vehicle started."""
+
+    @property
+    def time(self) -> float:
+        return self._loop.now / SECOND
+
+    @property
+    def position(self) -> Vec3:
+        return _new(Vec3, _three_floats(self._table, self._row))
+
+    @property
+    def velocity(self) -> Vec3:
+        return _new(Vec3, _three_floats(self._table, self._row + 24))
+
+    @property
+    def heading(self) -> float:
+        """Radians clockwise from north, from 0 to 2π."""
+        return float(self._host.states.heading[self.id])
+
+    @property
+    def networks(self) -> tuple[str, ...]:
+        """The names of this vehicle's networks, first choice first."""
+        return tuple(outbox.network for outbox in self._outboxes)
+
+    @property
+    def origin(self) -> tuple[float, float, float]:
+        """Latitude, longitude and altitude of position (0, 0, 0)."""
+        origin = self._host.plan.origin
+        return origin.lat, origin.lon, origin.alt
+
+    @cached_property
+    def rng(self) -> random.Random:
+        return self._host.context.random("agent", self.id)
+
+    @cached_property
+    def log(self) -> logging.Logger:
+        """Its lines go into the recording, with this vehicle's id and the scenario's time."""
+        logger = logging.Logger(f"vehicle {self.id}")
+        logger.addHandler(_Recorded(self))
+        return logger
+
+    async def takeoff(self, height: float) -> None:
+        """Arms and climbs to `height` above the ground. In the air, moves to that height."""
+        if not 0 < height < math.inf:
+            raise ValueError(f"the takeoff height must be above 0, not {height}")
+        east, north, _ = self.position
+        target = (east, north, self._helm.abilities.ground + float(height))
+        if self._helm.abilities.takes_off:
+            self._helm.point(target)
+        await self._helm.complete(Command(self.id, "takeoff", target))
+
+    async def goto(self, position: Sequence[float], speed: float | None = None) -> None:
+        helm = self._helm
+        await helm.complete(Command(self.id, "goto", helm.point(position), helm.speed(speed)))
+
+    async def follow_path(
+        self, points: Iterable[Sequence[float]], speed: float | None = None
+    ) -> None:
+        """Passes through the points, slowing for corners, and stops at the last."""
+        helm = self._helm
+        if path := tuple(map(helm.point, points)):
+            await helm.complete(Command(self.id, "path", path[-1], helm.speed(speed), path=path))
+
+    async def land(self) -> None:
+        await self._helm.complete(Command(self.id, "land"))
+
+    def steer(self, position: Sequence[float], speed: float | None = None) -> None:
+        """Heads for `position` until the next command. Returns at once."""
+        helm = self._helm
+        helm.give(Command(self.id, "steer", helm.point(position), helm.speed(speed)))
+
+    def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None = None) -> None:
+        """Holds `velocity`, as far as the vehicle's limits allow, until the next command."""
+        target = finite(velocity)
+        if self._helm.abilities.planar and abs(target[2]) > 0.3:
+            raise CommandError(f"cannot move up at {target[2]:g} m/s: it stays on the surface")
+        if yaw_rate is not None:
+            yaw_rate = finite((yaw_rate, 0, 0))[0]
+        self._helm.give(Command(self.id, "velocity", target, yaw_rate))
+
+    def send(self, to: int, data: object, network: str | None = None) -> None:
+        """Sends on `network`, or on the first of this vehicle's networks that `to` shares."""
+        to = operator.index(to)
+        if network is not None:
+            outbox = self._outbox(network, to)
+        else:
+            outbox = self._routes.get(to) or self._routes.setdefault(to, self._outbox(None, to))
+        self._send((outbox,), to, data)
+
+    def broadcast(self, data: object, network: str | None = None) -> None:
+        """Sends to everyone in reach on `network`, or on each of this vehicle's networks."""
+        if network is None and self._outboxes:
+            self._send(self._outboxes, BROADCAST, data)
+        else:
+            self._send((self._outbox(network, None),), BROADCAST, data)
+
+    async def receive(self) -> Packet:
+        return await self._inbox
+
+    def packets(self) -> AsyncIterator[Packet]:
+        return self._inbox
+
+    def on_packet(self, callback: Handler, kind: type | None = None) -> Handle:
+        """Calls back for each packet, starting with any that wait unread.
+
+        With `kind`, it takes the typed messages of that class, and no other reader sees them.
+        """
+        self._inbox.listen(_callable(callback), kind)
+        return Handle(partial(self._inbox.unlisten, callback, kind))
+
+    def every(self, period: float, callback: Callable[[], Any]) -> Timer:
+        """Calls back every `period` seconds, first at a seeded moment within one period."""
+        if not 1e-9 <= period <= 1e9:
+            raise ValueError(f"the period must be a positive number of seconds, not {period}")
+        period_ns = nanoseconds(period)
+        self._timers += 1
+        phase_ns = 1 + self._host.context.seed("every", self.id, self._timers) % period_ns
+        timer = Timer(_callable(callback), (), self.id, period_ns=period_ns)
+        return self._loop.schedule(self._loop.now + phase_ns, timer)
+
+    def sensor(self, name: str) -> Any:
+        """The latest reading: a named tuple of the sensor's fields, and `time`."""
+        carried = self._host.plan.vehicle(self.id).sensors
+        if name not in carried:
+            raise ValueError(
+                f"this vehicle has no sensor {name!r}: add it to `sensors` in the scenario. "
+                + suggest(name, carried)
+            )
+        return self._host.reading(self.id, name)
+
+    def record(self, name: str, value: float) -> None:
+        """Adds a point to a time series for the report."""
+        self._host.context.record(self.id, str(name), value, self._loop.now)
+
+    def use(self, capability: type[C]) -> C:
+        """A typed extra that a plugin defines. Raises `CommandError` where no backend has it."""
+        if capability not in self._capabilities:
+            if capability.name:
+                self._host.provider(self.id, capability.name)
+            self._capabilities[capability] = capability(self)
+            self._host.connect(self.id, self._capabilities[capability])
+        return self._capabilities[capability]  # type: ignore[return-value]
+
+    def _send(self, outboxes: "Sequence[Outbox]", destination: int, data: Any) -> None:
+        host, kind = self._host, ""
+        if type(data) is not bytes:
+            data, kind = host.kinds.encode(data)
+        for outbox in outboxes:
+            if len(data) > outbox.mtu:
+                raise ValueError(
+                    f"{len(data):,} bytes is over the MTU of network {outbox.network!r}, "
+                    f"{outbox.mtu:,} bytes. Split the message."
+                )
+        for outbox in outboxes:
+            self._packet_id += 1
+            if not outbox.packets:
+                host.sends_begin(outbox)
+            outbox.packets.append(
+                Send(self._loop.now, self.id, self._packet_id, destination, data, kind)
+            )
+
+    def _outbox(self, network: str | None, to: int | None) -> "Outbox":
+        if network is not None and network not in self.networks:
+            raise ValueError(
+                f"this vehicle is not on a network {network!r}. {suggest(network, self.networks)}"
+            )
+        if to is not None and not 1 <= to <= len(self.ids):
+            raise ValueError(f"there is no vehicle {to}: ids run from 1 to {len(self.ids)}")
+        for outbox in self._outboxes:
+            if network in (None, outbox.network) and (
+                to is None or outbox.network in self._host.plan.vehicle(to).networks
+            ):
+                return outbox
+        if to is None:
+            raise ValueError("this vehicle has no network: see `networks` in the scenario")
+        raise ValueError(f"vehicle {to} is not on {network or 'any network of this vehicle'}")
+
+
+def _callable(callback: Any) -> Any:
+    if not callable(callback):
+        raise TypeError(f"pass a function, not {callback!r}. Did you call it by mistake?")
+    return callback
+
+
+class _Recorded(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._node = node
+
+    def emit(self, record: logging.LogRecord) -> None:
+        node = self._node
+        text = self.format(record).encode(errors="replace").decode()
+        node._host.context.notes.logs.append((node._loop.now, node.id, record.levelname, text))

@@ -1,0 +1,73 @@
+"""What every backend may know about its run, and the ways it can speak."""
+
+import random
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from skyshoal.messages import Extra, Notes
+from skyshoal.randomness import Dice, derive_seed
+from skyshoal.scenario import Plan
+
+
+@attrs.frozen
+class RunInfo:
+    plan: Plan
+    folder: Path
+    """The run's folder."""
+    options: Mapping[str, Any]
+    """The values of plugins' run options. An option that was not given is absent."""
+    local: frozenset[int]
+    """The vehicles that this run hosts: all of them, unless it flies one of a real swarm."""
+    unattended: bool = False
+    """Set by sweeps, which must never reach hardware."""
+
+
+class Context:
+    def __init__(self, run: RunInfo, name: str) -> None:
+        self.run, self.plan, self.name = run, run.plan, name
+        self.time_ns = 0
+        """The time that the backend has been, or is being, advanced to."""
+        self.status = "failed"
+        """In `close`: how the run ended. "ok", "failed" or "interrupted"."""
+        self.epoch_ns: int | None = None
+        self.notes = Notes()
+        self.extras: list[Extra] = []
+
+    def wall_ns(self) -> int:
+        """The scenario's time by the wall clock; 0 before the start. Safe from any thread."""
+        return 0 if self.epoch_ns is None else time.monotonic_ns() - self.epoch_ns
+
+    def folder(self) -> Path:
+        """A folder of this backend's own inside the run's, made on first use."""
+        folder = self.run.folder / re.sub(r"[^\w-]", "-", self.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def seed(self, *name: object) -> int:
+        """64 bits that follow from the run's seed and `name` alone."""
+        return derive_seed(self.plan.seed, *name)
+
+    def random(self, *name: object) -> random.Random:
+        return random.Random(self.seed(*name))
+
+    def dice(self, *name: object) -> Dice:
+        return Dice(self.plan.seed, *name)
+
+    def log(self, text: str, vehicle: int = 0, level: str = "INFO") -> None:
+        """Adds a line to the run's log. A WARNING also stands in the summary."""
+        self.notes.logs.append((self.time_ns, vehicle, level, text))
+
+    def record(self, vehicle: int, name: str, value: float, time_ns: int | None = None) -> None:
+        """Adds a point to a time series, as an agent's `record` does."""
+        when = self.time_ns if time_ns is None else time_ns
+        self.notes.series.append((when, vehicle, name, float(value)))
+
+    def post(self, vehicle: int, capability: str, data: bytes, time_ns: int | None = None) -> None:
+        """Sends bytes to a vehicle's `Capability`. For a network, this counts as a delivery."""
+        when = self.time_ns if time_ns is None else time_ns
+        self.extras.append(Extra(when, vehicle, capability, data))

@@ -1,0 +1,119 @@
+"""Keeps account of a network's packets, so that none can vanish without a reason."""
+
+import math
+from array import array
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.messages import BROADCAST, Fate, Outcomes, Send
+
+
+class Ledger:
+    """A packet is open from its send until its fate is reported. Open packets are in flight.
+
+    A unicast closes with its first outcome, and a broadcast with `close`. Reports on a closed
+    packet are ignored, so a retry that gives up after a lost acknowledgement counts only once.
+    """
+
+    def __init__(self, network: str) -> None:
+        self.network = network
+        self.open: dict[int, Send] = {}
+        """The open packets, by id, as their agents sent them."""
+        self.reasons: tuple[str, ...] = ("",)
+        self._attempted: set[int] = set()
+        self._singles: dict[int, tuple[Send, list[tuple[int, int, int, float]]]] = {}
+        self._batches: list[Outcomes] = []
+
+    def deliver(self, packet: int, receiver: int, time_ns: int, rssi_dbm: float = math.nan) -> None:
+        self._report(packet, (receiver, time_ns, 0, rssi_dbm))
+
+    def drop(
+        self, packet: int, receiver: int, time_ns: int, reason: str, rssi_dbm: float = math.nan
+    ) -> None:
+        """For a broadcast that never left its sender, the receiver is `BROADCAST`."""
+        self._report(packet, (receiver, time_ns, self.code(reason), rssi_dbm))
+
+    def close(self, packet: int, time_ns: int, reason: str = "out_of_range") -> None:
+        """No more outcomes will come. A packet that had none is dropped, once, with `reason`."""
+        if packet in self.open and packet not in self._attempted:
+            self.drop(packet, self.open[packet].destination, time_ns, reason)
+        self.open.pop(packet, None)
+        self._attempted.discard(packet)
+
+    def adopt(self, packet: Send) -> None:
+        """Opens a packet that was sent outside this run, by another member of a real swarm."""
+        self.open[packet.id] = packet
+
+    def settle(
+        self,
+        fates: list[Fate],
+        *,
+        later_ns: NDArray[np.int64] | None = None,
+        reason: NDArray[np.uint8] | None = None,
+        rssi_dbm: NDArray[np.floating] | None = None,
+    ) -> None:
+        """Reports every attempt of many packets at once, and closes them: the fast way.
+
+        The arrays have an entry an attempt, in order. `reason` holds values from `code`.
+        """
+        close = self.open.pop
+        for fate in fates:
+            fate.packet = close(fate.packet.id)
+        self._batches.append(
+            Outcomes(
+                self.network,
+                fates,
+                b"" if later_ns is None else later_ns.astype(np.int64).tobytes(),
+                b"" if reason is None or not reason.any() else reason.astype(np.uint8).tobytes(),
+                b"" if rssi_dbm is None else rssi_dbm.astype(np.float32).tobytes(),
+            )
+        )
+
+    def code(self, reason: str) -> int:
+        if reason not in self.reasons:
+            self.reasons += (reason,)
+        return self.reasons.index(reason)
+
+    @property
+    def in_flight(self) -> int:
+        """Open packets with no outcome yet. Each counts as one attempt."""
+        return len(self.open) - len(self._attempted)
+
+    def take(self) -> list[Outcomes]:
+        """For the kernel: the outcomes reported since the last call."""
+        batches, self._batches = self._batches, []
+        if self._singles:
+            fates, later, attempts = [], [], []
+            for packet, reported in self._singles.values():
+                receivers, times, _, _ = zip(*reported, strict=True)
+                first = min(times)
+                fates.append(Fate(packet, first, array("H", receivers).tobytes()))
+                later += [time - first for time in times]
+                attempts += reported
+            self._singles.clear()
+            _, _, reasons, rssi = zip(*attempts, strict=True)
+            batches.append(
+                Outcomes(
+                    self.network,
+                    fates,
+                    array("q", later).tobytes() if any(later) else b"",
+                    bytes(reasons) if any(reasons) else b"",
+                    b"" if all(map(math.isnan, rssi)) else array("f", rssi).tobytes(),
+                )
+            )
+        return batches
+
+    def _report(self, packet_id: int, attempt: tuple[int, int, int, float]) -> None:
+        packet = self.open.get(packet_id)
+        if packet is None:
+            return
+        if packet_id in self._singles:
+            self._singles[packet_id][1].append(attempt)
+        else:
+            self._singles[packet_id] = (packet, [attempt])
+        if packet.destination == BROADCAST and attempt[0] != BROADCAST:
+            self._attempted.add(packet_id)
+        else:
+            del self.open[packet_id]
+            self._attempted.discard(packet_id)

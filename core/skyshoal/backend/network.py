@@ -1,0 +1,88 @@
+"""The interface of a network backend."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+from skyshoal.backend.context import Context, RunInfo
+from skyshoal.backend.ledger import Ledger
+from skyshoal.backend.states import States
+from skyshoal.messages import MAX_MTU, Extra, Send
+from skyshoal.scenario import NetworkSpec, Plan
+
+S = TypeVar("S")
+
+
+class NetworkContext(Context):
+    def __init__(self, run: RunInfo, name: str, network: str) -> None:
+        super().__init__(run, name)
+        self.states = States(len(run.plan.vehicles) + 1)
+        """The latest states. A vehicle's row is its id."""
+        self.states.position[1:] = [vehicle.position for vehicle in run.plan.vehicles]
+        self.ledger = Ledger(network)
+
+
+class Network(ABC, Generic[S]):
+    """Carries packets, and reports the fate of each to `ledger`.
+
+    The kernel applies `range`, `delay`, `jitter`, `loss` and switched-off radios on top. Calls
+    come in time order, and `advance(t)` comes before any `move`, `configure` or `set_radio` at
+    time t. A lockstep backend's outcomes must not depend on where the calls to `advance` fall.
+    The class attributes may be changed up to the end of `start`.
+    """
+
+    mtu = MAX_MTU
+    wall_clock = False
+    hardware = False
+    """True if it drives real radios. The run then cannot be paused or swept."""
+    reproducible = True
+    min_delay_ns = 0
+    """No packet arrives sooner than this after its send. Read again after `configure`."""
+    host_latency_ns = 0
+    """On a contended medium: sends reach the backend up to this much later, seeded, so that the
+    receivers of one broadcast do not all answer in the same instant."""
+    applies_range = False
+    """True if the backend applies `spec.shared.range` itself, as a multi-hop one must, per hop."""
+    capabilities: tuple[str, ...] = ()
+
+    def __init__(self, spec: NetworkSpec[S], context: NetworkContext) -> None:
+        """Acquire nothing here: `start` does, so that `close` can undo a start that failed."""
+        self.spec, self.context, self.ledger = spec, context, context.ledger
+
+    @classmethod
+    def check(cls, spec: NetworkSpec[S], plan: Plan) -> None:
+        """Raise `SettingError` to refuse the network, or a `set` event, before anything starts."""
+
+    def start(self) -> None:
+        """Returns once it can carry packets. `context.states` has the first positions."""
+
+    @abstractmethod
+    def send(self, packets: list[Send]) -> None:
+        """Takes packets in time order. Each is sent at its own `time_ns`."""
+
+    def advance(self, until_ns: int) -> int | None:
+        """Runs up to and including `until_ns`.
+
+        Returns the earliest time at which it could deliver anything if nothing more were sent,
+        or None if it could not. A wall-clock backend returns when it wants to be polled.
+        """
+        return None
+
+    def move(self) -> None:
+        """`context.states` has changed, as of `context.time_ns`."""
+
+    def configure(self, spec: NetworkSpec[S]) -> None:
+        """A `set` event has changed shared keys, or settings marked `live`."""
+        self.spec = spec
+
+    def set_radio(self, vehicle: int, on: bool) -> None:
+        """For a radio that acts unasked: it relays, holds a queue or passes a token."""
+
+    def on_extra(self, extra: Extra) -> None:
+        """A message from a `Capability` named in `capabilities`, at `context.time_ns`."""
+
+    def finish(self) -> dict[str, Any]:
+        """Called once at the end. Returns further entries for this network's summary."""
+        return {}
+
+    def close(self) -> None:
+        """Releases everything. Always called, whatever failed."""

@@ -1,0 +1,46 @@
+"""The interface of a sensor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.backend.context import Context
+from skyshoal.backend.states import States
+from skyshoal.settings import setting
+
+
+@attrs.frozen
+class SensorSettings:
+    """The base of every sensor's settings."""
+
+    rate: float = setting(10.0, "Readings a second.", least=1e-6, most=1000)
+
+
+S = TypeVar("S", bound=SensorSettings)
+
+
+class Sensor(ABC, Generic[S]):
+    """Reads a batch of vehicles' latest states, `rate` times a second."""
+
+    fields: tuple[str, ...]
+    """The names of a reading's values. Agents also get `time`."""
+
+    def __init__(
+        self, name: str, settings: S, vehicles: NDArray[np.uint16], context: Context
+    ) -> None:
+        self.settings, self.vehicles, self.context = settings, vehicles, context
+        self._dice = context.dice("sensor", name)
+
+    @abstractmethod
+    def read(self, states: States) -> Sequence[NDArray[np.float64]]:
+        """One array for each of `fields`, with an entry for each of `vehicles`."""
+
+    def noise(self, deviation: float, channel: int = 0) -> NDArray[np.float64]:
+        """Seeded Gaussian noise for this reading, independent between vehicles and channels."""
+        if not deviation:
+            return np.zeros(len(self.vehicles))
+        return deviation * self._dice.normal(self.context.time_ns + channel, self.vehicles)

@@ -1,0 +1,88 @@
+"""The interface of a vehicle backend."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, Generic, Literal, TypeVar
+
+from skyshoal.backend.context import Context, RunInfo
+from skyshoal.backend.states import States
+from skyshoal.messages import Abilities, Command, Extra
+from skyshoal.scenario import Plan, VehicleSpec
+
+S = TypeVar("S")
+
+
+class VehicleContext(Context):
+    def __init__(self, run: RunInfo, name: str, vehicles: Sequence[VehicleSpec[Any]]) -> None:
+        super().__init__(run, name)
+        self.rows = {vehicle.id: row for row, vehicle in enumerate(vehicles)}
+        self.states = States(len(vehicles))
+        """A row for each of the backend's vehicles, in order. It starts at their places."""
+        self.states.position[:] = [vehicle.position for vehicle in vehicles]
+        self.states.heading[:] = [vehicle.heading for vehicle in vehicles]
+        self.verdicts: list[tuple[int, Literal["refused", "disabled", "taken"], str]] = []
+
+    def refuse(self, vehicle: int, reason: str) -> None:
+        """The latest command cannot be obeyed. If nothing awaits it, the run fails."""
+        self.verdicts.append((vehicle, "refused", reason))
+
+    def disable(self, vehicle: int, reason: str) -> None:
+        """The vehicle can obey nothing more. The awaited command and all later ones raise."""
+        self.verdicts.append((vehicle, "disabled", reason))
+
+    def take_over(self, vehicle: int, reason: str) -> None:
+        """A pilot has the vehicle. Its agent is stopped, and the run goes on."""
+        self.verdicts.append((vehicle, "taken", reason))
+
+
+class Simulator(ABC, Generic[S]):
+    """Moves a batch of vehicles, and writes where they are into `states`.
+
+    A simulator sees the actions takeoff, steer, velocity, land, hold, arm and disarm. The kernel
+    turns `goto` and paths into `steer`, and judges from `states` when a command is done.
+    The class attributes may be changed up to the end of `start`.
+    """
+
+    period_ns = 100_000_000
+    """`step` is called on multiples of this."""
+    wall_clock = False
+    hardware = False
+    """True if a vehicle may be real. The run then cannot be paused, swept or sent `kill`."""
+    reproducible = True
+
+    def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
+        """Acquire nothing here: `start` does, so that `close` can undo a start that failed."""
+        self.vehicles, self.context, self.states = vehicles, context, context.states
+
+    @classmethod
+    def check(cls, group: Sequence[VehicleSpec[S]], plan: Plan) -> None:
+        """Raise `SettingError` to refuse a `[[vehicles]]` group before anything starts."""
+
+    @classmethod
+    def batch(cls, settings: S) -> Hashable:
+        """Groups that give the same answer share one simulator."""
+        return None
+
+    def start(self) -> None:
+        """Returns once every vehicle is ready, with `states` filled in."""
+
+    @abstractmethod
+    def abilities(self, vehicle: VehicleSpec[S]) -> Abilities:
+        """Asked after `start`."""
+
+    @abstractmethod
+    def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
+        """Advances to `time_ns`, and then takes the commands: at most one a vehicle.
+
+        Returns True if nothing can change before the next command, so that steps can be skipped.
+        """
+
+    @abstractmethod
+    def kill(self, vehicle: int) -> None:
+        """Cuts the vehicle's power for good. Called just after a `step`."""
+
+    def on_extra(self, extra: Extra) -> None:
+        """A message from a `Capability` named in `abilities`, given just before a `step`."""
+
+    def close(self) -> None:
+        """Releases everything. Always called, whatever failed."""

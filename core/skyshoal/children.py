@@ -1,0 +1,94 @@
+"""Child processes that cannot outlive the run, and ports for them."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from skyshoal.errors import BackendError
+
+_PR_SET_PDEATHSIG = 1
+
+
+def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
+    """A loopback port that is free now. Where a program can bind port 0 itself, prefer that."""
+    with socket.socket(socket.AF_INET, kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _dying_with_parent() -> Callable[[], None] | None:
+    if sys.platform != "linux":
+        return None
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def arrange() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return arrange
+
+
+class Child:
+    """A program whose output goes to `log`. Linux kills it when the starting thread ends."""
+
+    def __init__(self, name: str, command: Sequence[object], log: Path, **options: Any) -> None:
+        self.name, self.log = name, log
+        with log.open("ab") as output:
+            options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options}
+            try:
+                self.process: subprocess.Popen[bytes] = subprocess.Popen(
+                    [str(word) for word in command],
+                    # Its own session, so that Ctrl-C reaches only the kernel, which stops it.
+                    start_new_session=True,
+                    preexec_fn=_dying_with_parent(),
+                    **options,
+                )
+            except OSError as error:
+                raise BackendError(f"{name} could not start: {error}") from None
+
+    def last_output(self) -> str:
+        with self.log.open("rb") as output:
+            output.seek(max(0, self.log.stat().st_size - 2000))
+            return "\n".join(output.read().decode(errors="replace").splitlines()[-12:])
+
+    def check(self, grace: float = 0.0) -> None:
+        """Raises, with the last output, if the child has exited or does so within `grace`."""
+        if grace:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(grace)
+        status = self.process.poll()
+        if status is not None:
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
+            raise self.error(how)
+
+    def error(self, problem: str) -> BackendError:
+        output = self.last_output()
+        return BackendError(f"{self.name} {problem}" + (output and f". Its last output:\n{output}"))
+
+    def wait_until(self, ready: Callable[[], object], timeout: float, what: str) -> None:
+        deadline = time.monotonic() + timeout
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise self.error(f"did not {what} within {timeout:g} s")
+            time.sleep(0.01)
+
+    def stop(self, grace: float = 2.0) -> None:
+        """Ends the child and everything it started."""
+        for stop_signal in (signal.SIGTERM, signal.SIGKILL):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, stop_signal)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(grace)
+        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
+            with contextlib.suppress(OSError):
+                pipe.close()

@@ -1,0 +1,72 @@
+"""The `skyshoal` command. A subcommand's code is imported only when it is called."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+import skyshoal
+from skyshoal.errors import BackendError, RunFailed, ScenarioError
+from skyshoal.hooks import CliCommand, resolve
+from skyshoal.registry import Registry
+
+_BUILT_IN = [
+    CliCommand(name, summary, f"skyshoal.cli.{place}")
+    for name, summary, place in [
+        ("run", "Run a scenario file, or a bundled example by name.", "running:run"),
+        ("check", "Check a scenario without running it.", "catalogue:check"),
+        ("examples", "List the bundled examples.", "catalogue:examples"),
+        ("new", "Copy an example into a folder, to edit.", "catalogue:new"),
+        ("plugins", "List the backends, or the settings of one.", "catalogue:plugins"),
+        ("doctor", "Say what is missing, and how to install it.", "catalogue:doctor"),
+    ]
+]
+
+
+class _LazyCommands(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._known = {command.name: command for command in _BUILT_IN}
+        self._known |= {k: v for k, v in Registry().commands.items() if k not in self._known}
+        for name, command in self._known.items():
+            self.add_command(TyperCommand(name, short_help=command.summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if command := self._known.get(args[0]):
+            single = typer.Typer(add_completion=False, rich_markup_mode=None)
+            single.command(command.name, short_help=command.summary)(resolve(command.function))
+            self.add_command(typer.main.get_command(single))
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(
+    cls=_LazyCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"skyshoal {skyshoal.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _skyshoal(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run a swarm's mission code against vehicles and networks of any fidelity."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="skyshoal")
+    except (ScenarioError, RunFailed, BackendError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ScenarioError) else 1)

@@ -1,0 +1,113 @@
+"""Shows a run in a terminal: a progress bar, agents' log lines, and a closing table."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from skyshoal.backend import SECOND, Block, Observer
+from skyshoal.errors import RunFailed
+from skyshoal.kernel.launch import Interrupted, run
+from skyshoal.record.result import Result
+from skyshoal.tables import print_table
+
+_MOST_LOG_LINES = 200
+_MOST_VEHICLES = 12
+
+
+def run_and_show(scenario: Any, *, quiet: bool = False, **options: Any) -> Result:
+    """`skyshoal.run` as the command line does it, for plugins' commands too."""
+    result = None
+    try:
+        result = run(scenario, observers=[] if quiet else [_Terminal], **options)
+    except (RunFailed, Interrupted) as ending:
+        result = ending.result
+        raise
+    finally:
+        if result and not quiet:
+            show(result)
+    return result
+
+
+def show(result: Result) -> None:
+    summary, vehicles = result.summary, result.vehicles
+    print_table(
+        ("Network", "Backend", "Sent", "Delivered", "Mean delay", "In flight", "Dropped"),
+        [_network_row(name, network) for name, network in result.networks.items()],
+    )
+    rows = [_vehicle_row(str(vehicle), [entry]) for vehicle, entry in vehicles.items()]
+    if len(rows) > _MOST_VEHICLES:
+        rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
+    print_table(("Vehicle", "Distance", "Energy", "Result"), rows)
+    for warning in summary["warnings"]:
+        print(f"warning: {warning}")
+    repeatable = "" if summary["reproducible"] else " (not reproducible)"
+    print(
+        f"{result.status}: {result.sim_time:.1f} s simulated in {summary['wall_time']:.2f} s, "
+        f"digest {result.digest}{repeatable}\nRun folder: {result.folder}"
+    )
+
+
+def _network_row(name: str, network: dict[str, Any]) -> Iterable[str]:
+    delivered, attempts, delay = network["delivered"], network["attempts"], network["delay"]["mean"]
+    return (
+        name,
+        network["backend"],
+        f"{network['sent']:,}",
+        f"{delivered:,}" + (f" ({delivered / attempts:.1%})" if attempts else ""),
+        "" if delay is None else f"{delay * 1000:,.2f} ms",
+        f"{network['in_flight']:,}",
+        ", ".join(f"{count:,} {reason}" for reason, count in network["dropped"].items()) or "0",
+    )
+
+
+def _vehicle_row(name: str, entries: Sequence[dict[str, Any]]) -> Iterable[str]:
+    distance, energy = (
+        sum(e[key] or 0 for e in entries) / len(entries) for key in ("distance", "energy")
+    )
+    result = entries[0].get("ended", entries[0]["result"]) if len(entries) == 1 else None
+    text = "" if result is None else str(result)
+    return (
+        name,
+        f"{distance:,.1f} m",
+        f"{energy / 1000:,.1f} kJ",
+        text[:70] + "…" * (len(text) > 70),
+    )
+
+
+class _Terminal(Observer):
+    def start(self) -> None:
+        self._lines = 0
+        self._bar: Any = None
+        if sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._bar = progress.Progress(
+                progress.BarColumn(),
+                "{task.completed:.1f} s",
+                progress.TimeRemainingColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                refresh_per_second=4,
+                redirect_stdout=sys.stdout.isatty(),
+            )
+            self._task = self._bar.add_task("", total=self.run.plan.duration)
+            self._bar.start()
+
+    def observe(self, time_ns: int, blocks: Sequence[Block]) -> None:
+        if self._bar:
+            self._bar.update(self._task, completed=time_ns / SECOND)
+        for topic, _, columns in blocks:
+            if topic == "logs" and self._lines <= _MOST_LOG_LINES:
+                for when, vehicle, level, text in zip(*columns.values(), strict=True):
+                    self._lines += level != "DEBUG"
+                    if self._lines > _MOST_LOG_LINES:
+                        print("Further log lines are in the recording alone.", file=sys.stderr)
+                        break
+                    if level != "DEBUG":
+                        who = f"vehicle {vehicle}: " if vehicle else ""
+                        print(f"{when / SECOND:9.3f} s  {who}{text}", file=sys.stderr)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()

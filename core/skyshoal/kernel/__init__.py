@@ -1,0 +1,1 @@
+"""The clock, the bus, and the components that wrap backends. Not for plugins."""

@@ -1,0 +1,110 @@
+"""The ZeroMQ bus: carries grants from the clock to components, and routes what they publish.
+
+A grant is always answered before the next is sent, so no queue can overflow. Both directions
+still carry sequence numbers, because a silent loss here would pass for a loss on the air.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import zmq
+
+from skyshoal.errors import BackendError
+from skyshoal.kernel.component import MAIL_ONLY, Component, Frame, decode, encode
+from skyshoal.kernel.roles import Role
+from skyshoal.messages import NEVER
+
+
+class Peer:
+    """The clock's view of a component: its mail, and what it last said of itself."""
+
+    def __init__(
+        self, role: Role, send: Callable[[bytes], Any], receive: Callable[[], bytes]
+    ) -> None:
+        self.role, self.send, self.receive = role, send, receive
+        self.mail: list[Frame] = []
+        self.due = self.lookahead = NEVER
+        self.busy = self.finished = self.failed = False
+        self.sequence = 0
+
+
+class ComponentFailed(Exception):
+    def __init__(self, text: str, bad_input: bool = False) -> None:
+        super().__init__(text)
+        self.bad_input = bad_input
+
+
+class Bus:
+    def __init__(self) -> None:
+        self.context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self.context.setsockopt(zmq.LINGER, 0)
+        self.peers: list[Peer] = []
+        self.carried = 0
+        """Bytes of replies, by which the clock bounds the recorder's mail."""
+        self._readers: defaultdict[str, list[Peer]] = defaultdict(list)
+
+    def attach(self, peer: Peer, topics: Iterable[str]) -> Peer:
+        self.peers.append(peer)
+        for topic in topics:
+            self._readers[topic].append(peer)
+        return peer
+
+    def attach_local(self, role: Role, component: Component) -> Peer:
+        """Serves a component in the clock's own thread, where a switch would cost more than most
+        steps do."""
+        near, far = self.context.socket(zmq.PAIR), self.context.socket(zmq.PAIR)
+        address = f"inproc://{len(self.peers)}"
+        near.bind(address)
+        far.connect(address)
+        # The compiled methods, without pyzmq's wrapper for the kinds of socket that we never use.
+        send, receive = zmq.backend.Socket.send, zmq.backend.Socket.recv
+
+        def answer() -> Any:
+            send(far, component.serve(receive(far)))
+            return receive(near)
+
+        return self.attach(Peer(role, send.__get__(near), answer), component.topics)
+
+    def publish(self, topic: str, message: object, wake_ns: int = NEVER) -> None:
+        self._route([(topic, wake_ns, encode(message))])
+
+    def grant(self, peer: Peer, until_ns: int = MAIL_ONLY, lookahead_ns: int = 0) -> None:
+        peer.sequence += 1
+        peer.send(encode((peer.sequence, until_ns, lookahead_ns, peer.mail)))
+        peer.mail = []
+
+    def collect(self, peer: Peer) -> tuple[int, list[Frame]]:
+        """Waits for the answer to a grant. Returns how far the peer came, and its frames."""
+        try:
+            reply = peer.receive()
+        except BackendError as error:
+            peer.failed = True
+            raise ComponentFailed(str(error)) from None
+        self.carried += len(reply)
+        sequence, reached, peer.due, peer.lookahead, peer.busy, peer.finished, frames = decode(
+            reply
+        )
+        if sequence != peer.sequence:
+            peer.failed = True
+            raise ComponentFailed(f"the bus lost a message of {peer.role.name}")
+        if frames:
+            self._route(frames, peer)
+        return reached, frames
+
+    def close(self) -> None:
+        self.context.destroy()
+
+    def _route(self, frames: list[Frame], sender: Peer | None = None) -> None:
+        failure = None
+        for frame in frames:
+            topic, wake_ns, payload = frame
+            for reader in self._readers[topic]:
+                reader.mail.append(frame)
+                if wake_ns < reader.due:
+                    reader.due = wake_ns
+            if topic == "failure":
+                failure = decode(payload)
+        if failure and sender:
+            title = sender.role.title
+            raise ComponentFailed((title and f"{title}: ") + failure["text"], failure["bad_input"])

@@ -1,0 +1,209 @@
+"""`skyshoal.run`: checks a scenario, builds its components, runs the clock and cleans up."""
+
+import gc
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from skyshoal import hooks
+from skyshoal.backend import Control, Observer, RunInfo
+from skyshoal.errors import BackendError, RunFailed, ScenarioError, suggest
+from skyshoal.kernel.bus import Bus, ComponentFailed
+from skyshoal.kernel.clock import Clock, Deadlock
+from skyshoal.kernel.remote import check_portable, start_workers
+from skyshoal.kernel.roles import Role, build, divide
+from skyshoal.messages import SECOND
+from skyshoal.record.folder import claim_folder, write_scenario, write_summary
+from skyshoal.record.recorder import Recorder
+from skyshoal.record.result import Result
+from skyshoal.registry import Registry
+from skyshoal.scenario import Scenario, resolve
+from skyshoal.scenario.source import Overrides
+
+
+def run(
+    scenario: str | os.PathLike[str] | Scenario,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+    speed: float | str | None = None,
+    set: Overrides = (),
+    workers: int = 0,
+    control: Control | None = None,
+    observers: Iterable[Callable[[RunInfo, Control], Observer]] = (),
+    plugins: Iterable[object] = (),
+    only: Iterable[int] | None = None,
+    unattended: bool = False,
+    **options: Any,
+) -> Result:
+    """Runs a file, a bundled example or a `Scenario`. The keywords are `skyshoal run`'s options.
+
+    `control` pauses and steers the run from another thread. `plugins` are objects with hooks, to
+    use without installing. `only` hosts just those vehicles, as members of a real swarm.
+    Raises `ScenarioError` for bad input, and `RunFailed`, whose `result` opens the folder.
+    """
+    if "SKYSHOAL_WORKER" in os.environ:
+        raise ScenarioError(
+            'a worker imported this file: guard it with `if __name__ == "__main__"`'
+        )
+    registry = Registry(plugins)
+    for name in options:
+        if name not in registry.options:
+            raise ScenarioError(f"{name}: no such option. {suggest(name, registry.options)}")
+    if workers < 0:
+        raise ScenarioError(f"--workers: must be at least 0, not {workers}")
+    source = Scenario.load(scenario, registry).set(set)
+    plan = resolve(source if seed is None else source.set({"seed": seed}), registry)
+    everyone = frozenset(range(1, len(plan.vehicles) + 1))
+    local = everyone if only is None else frozenset(only)
+    if not local or local - everyone:
+        raise ScenarioError(f"{plan.label}: vehicle ids run from 1 to {len(everyone)}")
+    pace = _speed(speed)
+    options = {k: v for k, v in options.items() if v is not None and v is not False}
+    if workers:
+        check_portable(plan)
+    watchers = [hooks.resolve(w.factory) for w in registry.observers.values() if w.name in options]
+    with claim_folder(out, plan.name) as folder:
+        info = RunInfo(plan, folder, options, local, unattended)
+        control = control or Control()
+        control.run = info
+        with ExitStack() as outermost:
+            watching = []
+            for make in (*watchers, *observers):
+                watching.append(make(info, control))
+                outermost.callback(watching[-1].close)
+                watching[-1].start()
+            return _execute(info, registry, control, watching, pace, workers)
+
+
+def _execute(
+    info: RunInfo,
+    registry: Registry,
+    control: Control,
+    observers: list[Observer],
+    speed: float | None,
+    workers: int,
+) -> Result:
+    write_scenario(info, registry.versions)
+    recorder = Recorder(info, observers)
+    clock: Clock | None = None
+    status, error, started = "failed", "", time.monotonic()
+    with ExitStack() as cleanup:
+        bus = Bus()
+        cleanup.callback(bus.close)
+        cleanup.callback(recorder.close)
+        bus.attach_local(Role("recorder", "recorder", "the recorder"), recorder)
+        try:
+            roles = divide(info, workers)
+            _attach(roles, info, registry, bus, cleanup)
+            clock = Clock(info, bus, control, any(each.interactive for each in observers))
+            clock.start(speed)
+            with _signals_as_requests(control), _calm_collector():
+                clock.run()
+            status = clock.status
+        except ComponentFailed as failure:
+            if failure.bad_input and control.time == 0:
+                raise ScenarioError(f"{info.plan.label}: {failure}") from None
+            error = str(failure)
+        except BackendError as failure:
+            error = str(failure)
+        except Deadlock:
+            error = (
+                "every agent is waiting for something that can never happen, and the scenario "
+                "has no `duration`:"
+            )
+        except KeyboardInterrupt:
+            status = "interrupted"
+        failures = clock.stop(status) if clock else []
+    if failures and not error:
+        status, error = "failed", str(failures[0])
+    if error.endswith("`duration`:"):
+        error = "\n  ".join([error, *recorder.waiting])
+    if recorder.live_events:
+        write_scenario(info, registry.versions, recorder.live_events)
+    now = clock.now if clock else 0
+    summary = {
+        "status": status,
+        **({"error": error} if error else {}),
+        "sim_time": now / SECOND,
+        "wall_time": time.monotonic() - started,
+        "reproducible": bool(clock and clock.reproducible),
+        **({"lag": lag} if clock and (lag := clock.pacer.summary()) else {}),
+        **recorder.summary(now),
+    }
+    try:
+        result = Result(info.folder, write_summary(info.folder, summary))
+    except OSError as problem:
+        raise RunFailed(error or f"cannot write {info.folder}: {problem.strerror}") from None
+    if status == "failed":
+        raise RunFailed(error, result)
+    if status == "interrupted":
+        raise Interrupted(result)
+    return result
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, raised once the run's folder is complete."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"the run so far is in {result.folder}")
+        self.result = result
+
+
+def _attach(
+    roles: list[Role], info: RunInfo, registry: Registry, bus: Bus, cleanup: ExitStack
+) -> None:
+    for role in roles:
+        if not role.in_worker:
+            component = build(role, info, registry)
+            cleanup.callback(component.close)
+            bus.attach_local(role, component)
+    if in_workers := [role for role in roles if role.in_worker]:
+        start_workers(in_workers, info, bus, cleanup)
+
+
+def _speed(speed: float | str | None) -> float | None:
+    if speed is None:
+        return None
+    try:
+        value = math.inf if str(speed).lower() == "max" else float(speed)
+    except ValueError:
+        value = math.nan
+    if not value > 0:
+        raise ScenarioError(f"--speed: must be a number above 0, or max, not {speed!r}")
+    return value
+
+
+@contextmanager
+def _signals_as_requests(control: Control) -> Iterator[None]:
+    """The first Ctrl-C ends the run between windows, where all is consistent. The second is raw."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def request_stop(*_: object) -> None:
+        control.stop("interrupted")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    previous = {each: signal.signal(each, request_stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler or signal.SIG_DFL)
+
+
+@contextmanager
+def _calm_collector() -> Iterator[None]:
+    """Packets come and go by the thousand, and each wave would set off a useless collection."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], 50_000), *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

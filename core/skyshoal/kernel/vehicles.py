@@ -1,0 +1,156 @@
+"""The component around a vehicle backend: its steps, its sensors and its commands."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from skyshoal.backend import RunInfo, Sensor, Simulator, States, VehicleContext
+from skyshoal.errors import BackendError
+from skyshoal.hooks import resolve
+from skyshoal.kernel.component import Component
+from skyshoal.kernel.pilot import Pilot
+from skyshoal.messages import (
+    NEVER,
+    Answer,
+    Command,
+    Commands,
+    Extra,
+    Happening,
+    Readings,
+    Ready,
+    StateBatch,
+    nanoseconds,
+    round_up,
+)
+
+
+class VehicleRunner(Component):
+    context: VehicleContext
+
+    def __init__(self, run: RunInfo, name: str, vehicles: Sequence[int]) -> None:
+        self._specs = [run.plan.vehicle(vehicle) for vehicle in vehicles]
+        super().__init__(VehicleContext(run, name, self._specs))
+        self._ids = np.array(vehicles, np.uint16)
+        self._simulator: Simulator[Any] | None = None
+        self._sensors: list[tuple[str, Sensor[Any], Any, int]] = []
+        self._commands: dict[int, Command] = {}
+        self._extras: list[Extra] = []
+        self._kills: list[int] = []
+        self._out_of_action: set[int] = set()
+        self._operators: dict[int, str] = {}
+        self._newly_taken: list[int] = []
+        self._answers: list[Answer] = []
+        self._stepped_ns = -1
+        self._resting = False
+        self.on(f"commands/{name}", Commands, self._on_commands)
+        self.on(f"extras/{name}", list[Extra], self._extras.extend)
+        self.on("event", Happening, self._on_event)
+
+    def start(self) -> Ready:
+        context, specs = self.context, self._specs
+        simulator = self._simulator = resolve(specs[0].backend.factory)(specs, context)
+        simulator.start()
+        abilities = [simulator.abilities(spec) for spec in specs]
+        self._pilot = Pilot(context.states, abilities)
+        for name, sensor in context.plan.sensors.items():
+            if rows := [row for row, spec in enumerate(specs) if name in spec.sensors]:
+                made = resolve(sensor.backend.factory)(
+                    name, sensor.settings, self._ids[rows], context
+                )
+                chosen = None if len(rows) == len(specs) else np.array(rows)
+                self._sensors.append((name, made, chosen, nanoseconds(1 / sensor.settings.rate)))
+        self._sensed_ns = -1
+        self.step(0, 0)
+        return Ready(
+            context.name,
+            simulator.wall_clock,
+            simulator.hardware,
+            simulator.reproducible,
+            simulator.period_ns,
+            abilities=list(zip(context.rows, abilities, strict=True)),
+        )
+
+    def step(self, until_ns: int, lookahead_ns: int) -> int:
+        assert self._simulator
+        context, period = self.context, self._simulator.period_ns
+        context.time_ns = until_ns
+        wanted = not self._resting or bool(self._commands or self._extras or self._kills)
+        if wanted and until_ns % period == 0 and until_ns > self._stepped_ns:
+            self._step_simulator(self._simulator, until_ns)
+            wanted = not self._resting
+        self.due = round_up(until_ns + 1, period) if wanted else NEVER
+        for name, sensor, rows, sensor_period in self._sensors:
+            if until_ns % sensor_period == 0 and until_ns > self._sensed_ns:
+                states = context.states if rows is None else States(context.states.table[rows])
+                table = np.array(sensor.read(states), float).T.tobytes()
+                ids = sensor.vehicles.tobytes()
+                self.publish("readings", Readings(until_ns, name, sensor.fields, ids, table))
+            self.due = min(self.due, round_up(until_ns + 1, sensor_period))
+        self._sensed_ns = until_ns
+        if self._answers:
+            self.publish("answers", self._answers, until_ns)
+            self._answers.clear()
+        if context.extras:
+            self.publish("posts", context.extras, until_ns)
+            context.extras.clear()
+        return until_ns
+
+    def close(self) -> None:
+        if self._simulator:
+            self._simulator.close()
+
+    def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
+        context, pilot = self.context, self._pilot
+        given, self._commands = self._commands, {}
+        for vehicle in self._newly_taken:
+            self._answers.append(Answer(now, vehicle, "taken", reason=self._operators[vehicle]))
+        self._newly_taken.clear()
+        commands = [
+            # Turns on a path are ours already; `goto` and the rest need translating.
+            command if command.ticket < 0 else pilot.translate(context.rows[vehicle], command)
+            for vehicle, command in sorted(given.items())
+            if vehicle not in self._out_of_action
+        ]
+        for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
+            simulator.on_extra(extra)
+        self._extras.clear()
+        self._resting = simulator.step(now, commands)
+        self._stepped_ns = now
+        for vehicle in self._kills:
+            simulator.kill(vehicle)
+            context.disable(vehicle, "it was killed")
+            self._resting = False
+        self._kills.clear()
+        for vehicle, verdict, reason in context.verdicts:
+            ticket = pilot.forget(context.rows[vehicle])
+            if verdict == "disabled":
+                self._out_of_action.add(vehicle)
+            if vehicle in self._operators:
+                context.log(reason, vehicle, "WARNING")
+            else:
+                self._answers.append(Answer(now, vehicle, verdict, ticket, reason))
+        context.verdicts.clear()
+        if pilot.awaited:
+            done, turns = pilot.look()
+            for row in done:
+                self._answers.append(Answer(now, self._specs[row].id, "done", pilot.forget(row)))
+            for turn in turns.values():
+                turn.ticket = -1
+                self._commands[turn.vehicle] = turn
+            self._resting &= not pilot.awaited
+        if not np.isfinite(context.states.position).all():
+            raise BackendError("a vehicle's position is no longer a number")
+        self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
+
+    def _on_commands(self, batch: Commands) -> None:
+        for command in batch.commands:
+            if batch.operator and command.vehicle not in self._operators:
+                self._operators[command.vehicle] = f"taken over by {batch.operator}"
+                self._newly_taken.append(command.vehicle)
+            if batch.operator or command.vehicle not in self._operators:
+                self._commands[command.vehicle] = command
+
+    def _on_event(self, happening: Happening) -> None:
+        if happening.event["action"] == "kill":
+            self._kills += filter(self.context.rows.__contains__, happening.event["vehicles"])

@@ -1,0 +1,209 @@
+"""What components say to each other. A message is a batch: one frame a topic a window.
+
+Messages are attrs classes, encoded as MessagePack. The rows inside them are msgspec structs,
+which decode several times faster. Nothing is pickled.
+"""
+
+import math
+from enum import IntEnum
+from typing import Any, Literal
+
+import attrs
+import msgspec
+
+SECOND = 1_000_000_000
+NEVER = 2**62
+BROADCAST = 0
+"""The destination of a broadcast, and the receiver of one that reached nobody."""
+MAX_MTU = 65_536
+
+Point = tuple[float, float, float]
+Action = Literal["takeoff", "goto", "path", "steer", "velocity", "land", "hold", "arm", "disarm"]
+
+
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+def round_up(time_ns: int, step_ns: int) -> int:
+    return -(-time_ns // step_ns) * step_ns
+
+
+class Phase(IntEnum):
+    PARKED = 0
+    """Disarmed, on the ground or drifting."""
+    ARMED = 1
+    """Armed and still on the ground."""
+    ACTIVE = 2
+    """Flying, driving or diving."""
+    LANDING = 3
+    DEAD = 4
+
+
+class Send(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
+    """A packet. Sorting gives the total order of sends."""
+
+    time_ns: int
+    source: int
+    id: int
+    """Unique in the run: the source in the high bits, its count of sends in the low 32."""
+    destination: int
+    data: bytes
+    kind: str = ""
+    """The class of a typed message; empty for plain bytes."""
+
+
+class Fate(msgspec.Struct, array_like=True, gc=False):
+    """Some attempts of one packet."""
+
+    packet: Send
+    time_ns: int
+    receivers: bytes
+    """Vehicle ids as uint16, one an attempt."""
+
+
+class Command(msgspec.Struct, array_like=True, gc=False):
+    vehicle: int
+    action: Action
+    target: Point = (0.0, 0.0, 0.0)
+    """A position, or a velocity. For a takeoff, `target[2]` is the `up` to reach."""
+    rate: float | None = None
+    """A speed in m/s; with a velocity, a yaw rate in rad/s. `None` leaves it to the vehicle."""
+    ticket: int = 0
+    """Non-zero when an agent awaits the command."""
+    path: tuple[Point, ...] = ()
+
+
+class Answer(msgspec.Struct, array_like=True, gc=False):
+    time_ns: int
+    vehicle: int
+    verdict: Literal["done", "refused", "disabled", "taken"]
+    ticket: int = 0
+    reason: str = ""
+
+
+class Extra(msgspec.Struct, array_like=True, gc=False):
+    """A message between a capability and its backend, in either direction."""
+
+    time_ns: int
+    vehicle: int
+    name: str
+    data: bytes
+
+
+@attrs.frozen
+class Abilities:
+    """What a vehicle can do. Agents' commands are checked against it as they are given."""
+
+    moves: bool = True
+    takes_off: bool = True
+    """Whether it obeys `takeoff`, and must do so before it can move."""
+    ground: float = 0.0
+    """The `up` that takeoff heights count from."""
+    floor: float = -0.3
+    ceiling: float = math.inf
+    planar: bool = False
+    """Whether to ignore `up` when judging arrival."""
+    cruise_speed: float = 10.0
+    top_speed: float = math.inf
+    least_speed: float = 0.0
+    acceleration: float = 2.5
+    turn_radius: float = 0.0
+    """Zero for a vehicle that can stop to turn."""
+    arrival_radius: float = 0.3
+    arrival_height: float = 0.0
+    """The vertical tolerance, where it is not `arrival_radius`."""
+    arrival_speed: float = 0.3
+    capabilities: tuple[str, ...] = ()
+
+
+@attrs.define
+class Ready:
+    """A component's traits, known once it has started."""
+
+    name: str
+    wall_clock: bool = False
+    hardware: bool = False
+    reproducible: bool = True
+    period_ns: int = 0
+    mtu: int = 0
+    capabilities: tuple[str, ...] = ()
+    abilities: list[tuple[int, Abilities]] = attrs.Factory(list)
+
+
+@attrs.define
+class StateBatch:
+    time_ns: int
+    vehicles: bytes
+    table: bytes
+    """float64, a row a vehicle, in the order of `backend.states.COLUMNS`."""
+
+
+@attrs.define
+class Readings:
+    time_ns: int
+    sensor: str
+    fields: tuple[str, ...]
+    vehicles: bytes
+    table: bytes
+
+
+@attrs.define
+class Commands:
+    commands: list[Command]
+    operator: str = ""
+    """Who gave them, if not the agent. An operator takes the vehicle from its agent."""
+
+
+@attrs.define
+class Outcomes:
+    """What became of packets. The three columns have an entry an attempt, or are empty."""
+
+    network: str
+    fates: list[Fate]
+    later_ns: bytes = b""
+    """int64, added to the fate's time."""
+    reason: bytes = b""
+    """uint8 index into `reasons`; 0 is delivered."""
+    rssi_dbm: bytes = b""
+    """float32; NaN where unknown."""
+    reasons: tuple[str, ...] = ()
+
+
+@attrs.define
+class Notes:
+    logs: list[tuple[int, int, str, str]] = attrs.Factory(list)
+    """Time, vehicle (0 for none), level, text."""
+    series: list[tuple[int, int, str, float]] = attrs.Factory(list)
+    """Time, vehicle, name, value."""
+
+
+@attrs.define
+class Happening:
+    """A scenario's event, or an operator's, at the time it takes effect."""
+
+    time_ns: int
+    event: dict[str, Any]
+    live: bool = False
+
+
+@attrs.define
+class Stop:
+    time_ns: int
+    status: str
+
+
+@attrs.define
+class Report:
+    """A component's last word: entries for the summary."""
+
+    vehicles: dict[int, dict[str, Any]] = attrs.Factory(dict)
+    networks: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    waiting: list[str] = attrs.Factory(list)
+    """Where unfinished agents stand, for the diagnosis of a deadlock."""
+
+
+@attrs.define
+class Failure:
+    text: str
+    bad_input: bool = False

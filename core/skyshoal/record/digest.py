@@ -1,0 +1,60 @@
+"""The digest: a hash of a run's states, readings, packets and results.
+
+Rows are hashed one by one and summed. Each holds its own time and identity, so nothing is lost
+by ignoring their order, and the digest cannot depend on how a run was batched or split.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.messages import Send
+from skyshoal.randomness import derive_seed, scramble
+from skyshoal.record.blocks import Columns
+
+_WEIGHTS = scramble(0, np.arange(1, 257)) | np.uint64(1)
+
+
+class Digest:
+    def __init__(self) -> None:
+        self._sums: dict[str, int] = {}
+
+    def add_table(self, topic: str, keys: Columns, table: NDArray[np.float64]) -> None:
+        bits = table.view(np.uint64)
+        content = (bits ^ (bits >> np.uint64(32))) @ _WEIGHTS[: bits.shape[1]]
+        self._add(topic, content, _mix(keys["time_ns"], keys["vehicle"]))
+
+    def add_sends(self, topic: str, columns: Columns, packets: Sequence[Send]) -> None:
+        payloads = np.fromiter([zlib.crc32(p.data) for p in packets], np.uint64, len(packets))
+        self._add(topic, _mix(*columns.values()), payloads)
+
+    def add_outcomes(self, topic: str, columns: Columns) -> None:
+        # Linear in every part, so that an absent column is the same as one of blanks.
+        rows = _mix(columns["time_ns"], columns["packet"]).repeat(columns["count"])
+        if "later_ns" in columns:
+            rows += _mix(columns["later_ns"])
+        if "reason" in columns:
+            codes = [derive_seed(0, name) if name else 0 for name in columns["reasons"]]
+            rows += np.array(codes, np.uint64)[columns["reason"]]
+        if "rssi_dbm" in columns:
+            rows += np.nan_to_num(columns["rssi_dbm"]).view(np.uint32) * _WEIGHTS[2]
+        self._add(topic, rows, columns["receiver"])
+
+    def finish(self, end_ns: int, results: dict[int, Any]) -> str:
+        content = msgspec.json.encode([end_ns, self._sums, list(results.items())], order="sorted")
+        return hashlib.sha256(content).hexdigest()[:32]
+
+    def _add(self, topic: str, rows: NDArray[np.uint64], key: NDArray[Any]) -> None:
+        self._sums[topic] = (self._sums.get(topic, 0) + int(scramble(rows, key).sum())) % 2**64
+
+
+def _mix(*columns: NDArray[Any]) -> NDArray[np.uint64]:
+    mixed: NDArray[np.uint64] = columns[0].astype(np.uint64) * _WEIGHTS[0]
+    for column, weight in zip(columns[1:], _WEIGHTS[1:], strict=False):
+        mixed += column.astype(np.uint64) * weight
+    return mixed

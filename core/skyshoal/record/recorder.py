@@ -1,0 +1,160 @@
+"""The component that hears everything: it writes `run.mcap`, keeps totals and feeds observers."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from mcap.writer import IndexType, Writer
+
+from skyshoal.backend import Block, Context, Observer, RunInfo
+from skyshoal.errors import BackendError
+from skyshoal.kernel.component import Component
+from skyshoal.messages import Happening, Notes, Outcomes, Readings, Report, Send, StateBatch, Stop
+from skyshoal.record import blocks
+from skyshoal.record.digest import Digest
+from skyshoal.record.folder import FORMAT, RECORDING
+from skyshoal.record.tally import FleetTally, NetworkTally
+
+_MOST_WARNINGS = 20
+
+
+class Recorder(Component):
+    def __init__(self, run: RunInfo, observers: Sequence[Observer]) -> None:
+        super().__init__(Context(run, "recorder"))
+        self.waiting: list[str] = []
+        self.live_events: list[dict[str, Any]] = []
+        self._observers = observers
+        self._path = run.folder / RECORDING
+        self._file = self._path.open("wb")
+        # No index: it would grow in memory with the run, and a crash would lose it anyway.
+        self._writer = Writer(
+            self._file, chunk_size=2**30, index_types=IndexType.NONE, use_statistics=False
+        )
+        self._writer.start(profile=f"skyshoal/{FORMAT}")
+        self._writable = True
+        self._channels: dict[str, int] = {}
+        self._digest = Digest()
+        self._networks = {k: NetworkTally(n.backend.name) for k, n in run.plan.networks.items()}
+        self._fleets: dict[bytes, FleetTally] = {}
+        self._entries: dict[int, dict[str, Any]] = {}
+        self._warnings: list[str] = []
+        self._states: defaultdict[bytes, list[StateBatch]] = defaultdict(list)
+        self._readings: defaultdict[tuple[str, bytes], list[Readings]] = defaultdict(list)
+        self._sends: dict[str, list[Send]] = {name: [] for name in self._networks}
+        self._outcomes: defaultdict[str, list[Outcomes]] = defaultdict(list)
+        self._notes = Notes()
+        self._events: list[tuple[int, str]] = []
+        self.on("states", StateBatch, lambda batch: self._states[batch.vehicles].append(batch))
+        self.on("readings", Readings, lambda r: self._readings[r.sensor, r.vehicles].append(r))
+        self.on("outcomes", Outcomes, lambda batch: self._outcomes[batch.network].append(batch))
+        for name, sends in self._sends.items():
+            self.on(f"sends/network/{name}", list[Send], sends.extend)
+        self.on("notes", Notes, self._on_notes)
+        self.on("event", Happening, self._on_event)
+        self.on("report", Report, self._on_report)
+
+    def step(self, until_ns: int, lookahead_ns: int) -> int:
+        written = [Block(topic, until_ns, columns) for topic, columns in self._take(until_ns)]
+        if written and self._writable:
+            self._write(written)
+        for observer in self._observers:
+            observer.observe(until_ns, written)
+        return until_ns
+
+    def stop(self, stop: Stop) -> None:
+        self.step(stop.time_ns, 0)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError), self._file:  # a full disk has failed the run already
+            if self._writable:
+                self._writer.finish()  # type: ignore[no-untyped-call]
+
+    def summary(self, end_ns: int) -> dict[str, Any]:
+        vehicles: dict[int, dict[str, Any]] = {}
+        for fleet in self._fleets.values():
+            for vehicle, entry in fleet.summary().items():
+                vehicles[vehicle] = entry | {"result": None} | self._entries.get(vehicle, {})
+        if overflow := sum(entry.get("inbox_overflow", 0) for entry in vehicles.values()):
+            self._warnings.append(
+                f"{overflow:,} packets were delivered but pushed out of full inboxes unread. "
+                "Read them sooner, or raise `inbox`."
+            )
+        results = {vehicle: entry["result"] for vehicle, entry in sorted(vehicles.items())}
+        return {
+            "digest": self._digest.finish(end_ns, results),
+            "warnings": self._warnings,
+            "networks": {name: tally.summary(end_ns) for name, tally in self._networks.items()},
+            "vehicles": dict(sorted(vehicles.items())),
+        }
+
+    def _take(self, now_ns: int) -> Iterator[tuple[str, blocks.Columns]]:
+        for vehicles in list(self._states):
+            keys, table = blocks.stack(self._states.pop(vehicles))
+            self._digest.add_table("states", keys, table)
+            if vehicles not in self._fleets:
+                self._fleets[vehicles] = FleetTally(vehicles)
+            self._fleets[vehicles].add(table)
+            yield "states", keys | blocks.state_columns(table)
+        for sensor, vehicles in list(self._readings):
+            readings = self._readings.pop((sensor, vehicles))
+            keys, table = blocks.stack(readings)
+            self._digest.add_table(f"sensors/{sensor}", keys, table)
+            yield f"sensors/{sensor}", keys | dict(zip(readings[0].fields, table.T, strict=True))
+        for name, packets in self._sends.items():
+            if packets:
+                columns = blocks.send_columns(packets)
+                self._digest.add_sends(f"sends/{name}", columns, packets)
+                self._networks[name].sent += len(packets)
+                packets.clear()
+                yield f"sends/{name}", columns
+        for name in list(self._outcomes):
+            columns = blocks.outcome_columns(self._outcomes.pop(name))
+            self._digest.add_outcomes(f"outcomes/{name}", columns)
+            self._networks[name].add(columns, now_ns)
+            yield f"outcomes/{name}", columns
+        notes, events, self._notes, self._events = self._notes, self._events, Notes(), []
+        keyed = {"time_ns": np.int64, "vehicle": np.uint16}
+        if notes.logs:
+            notes.logs.sort(key=lambda row: row[:2])
+            yield "logs", blocks.row_columns(notes.logs, **keyed, level=object, text=object)
+        if notes.series:
+            notes.series.sort(key=lambda row: row[:2])
+            yield "series", blocks.row_columns(notes.series, **keyed, name=object, value=float)
+        if events:
+            yield "events", blocks.row_columns(events, time_ns=np.int64, event=object)
+
+    def _write(self, written: Sequence[Block]) -> None:
+        writer = self._writer
+        try:
+            for topic, time_ns, columns in written:
+                if topic not in self._channels:
+                    self._channels[topic] = writer.register_channel(topic, "msgpack", 0)
+                writer.add_message(self._channels[topic], time_ns, blocks.pack(columns), time_ns)
+            writer.flush()  # type: ignore[no-untyped-call]
+        except OSError as error:
+            self._writable = False
+            raise BackendError(
+                f"cannot write {self._path}: {error.strerror}. Free some space, or change --out."
+            ) from None
+
+    def _on_notes(self, notes: Notes) -> None:
+        self._notes.logs += notes.logs
+        self._notes.series += notes.series
+        for _, vehicle, level, text in notes.logs:
+            if level not in ("DEBUG", "INFO") and len(self._warnings) < _MOST_WARNINGS:
+                self._warnings.append(f"vehicle {vehicle}: {text}" if vehicle else text)
+
+    def _on_event(self, happening: Happening) -> None:
+        event = {key: value for key, value in happening.event.items() if value or key == "at"}
+        self._events.append((happening.time_ns, json.dumps(event)))
+        if happening.live:
+            self.live_events.append(event)
+
+    def _on_report(self, report: Report) -> None:
+        self._entries |= report.vehicles
+        self.waiting += report.waiting
+        for name, entry in report.networks.items():
+            self._networks[name].reported = entry

@@ -1,0 +1,186 @@
+"""`Result`: a run's folder, opened."""
+
+import json
+import os
+import struct
+import tomllib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zstandard
+from mcap.exceptions import McapError
+from mcap.records import Channel, Header, Message
+from mcap.stream_reader import CRCValidationError, StreamReader
+
+from skyshoal.backend import Block
+from skyshoal.errors import ScenarioError, suggest
+from skyshoal.messages import SECOND
+from skyshoal.record.blocks import Columns, expand, unpack
+from skyshoal.record.folder import FORMAT, RECORDING, SCENARIO, SUMMARY
+from skyshoal.record.tally import FleetTally, NetworkTally
+
+
+class Result:
+    """What `skyshoal.run` returns. `Result(folder)` opens an earlier run, even a crashed one."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], summary: dict[str, Any] | None = None
+    ) -> None:
+        self.folder = Path(folder)
+        if summary is not None:
+            self.summary = summary
+        elif not all(os.path.isfile(self.folder / name) for name in (RECORDING, SCENARIO)):
+            raise ScenarioError(
+                f"{folder} is not a run's folder: it needs {RECORDING} and {SCENARIO}. "
+                "Name the folder that `skyshoal run` printed."
+            )
+        else:
+            next(self.blocks(), None)
+            self._check_format(self.summary.get("format"))
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """`summary.json`. For a crashed run it is worked out from the recording."""
+        if not (self.folder / SUMMARY).exists():
+            return self._salvage()
+        return self._parse(SUMMARY, json.loads)
+
+    @cached_property
+    def scenario(self) -> dict[str, Any]:
+        """The scenario's tables, with defaults filled in."""
+        return self._parse(SCENARIO, tomllib.loads)
+
+    @property
+    def status(self) -> str:
+        """One of ok, failed, interrupted and crashed."""
+        return str(self.summary["status"])
+
+    @property
+    def digest(self) -> str | None:
+        return self.summary["digest"]  # type: ignore[no-any-return]
+
+    @property
+    def sim_time(self) -> float:
+        return float(self.summary["sim_time"])
+
+    @property
+    def networks(self) -> dict[str, dict[str, Any]]:
+        return dict(self.summary["networks"])
+
+    @property
+    def vehicles(self) -> dict[int, dict[str, Any]]:
+        return {int(vehicle): entry for vehicle, entry in self.summary["vehicles"].items()}
+
+    @property
+    def results(self) -> dict[int, Any]:
+        """What each agent returned, by vehicle id."""
+        return {vehicle: entry["result"] for vehicle, entry in self.vehicles.items()}
+
+    def __repr__(self) -> str:
+        return f"<Result {self.status}, {self.sim_time:g} s, in {self.folder}>"
+
+    def blocks(self, *topics: str) -> Iterator[Block]:
+        """Streams the recording as stored: all of it, or the topics with these beginnings."""
+        names: dict[int, str] = {}
+        with (self.folder / RECORDING).open("rb") as file:
+            try:
+                for record in StreamReader(file, validate_crcs=True).records:
+                    if isinstance(record, Header):
+                        self._check_format(record.profile.removeprefix("skyshoal/"))
+                    elif isinstance(record, Channel):
+                        names[record.id] = record.topic
+                    elif isinstance(record, Message):
+                        topic = names[record.channel_id]
+                        if not topics or topic.startswith(topics):
+                            yield Block(topic, record.log_time, unpack(record.data))
+            except (McapError, CRCValidationError, struct.error, zstandard.ZstdError) as error:
+                if file.read(1):  # a crash cuts the end off; anything else is damage
+                    raise ScenarioError(f"{file.name} is damaged: {error}") from None
+
+    def table(self, name: str) -> Columns:
+        """Columns that go straight into `pandas.DataFrame` or `polars.DataFrame`.
+
+        The names are states, packets, sends, logs, series, events and sensors/NAME.
+        """
+        parts = list(self.table_parts(name))
+        return {key: np.concatenate([part[key] for part in parts]) for key in (parts or [{}])[0]}
+
+    def table_parts(self, name: str) -> Iterator[Columns]:
+        """`table`, about a simulated second at a time, for runs too large to hold."""
+        tables = ["states", "packets", "sends", "logs", "series", "events"]
+        tables += [f"sensors/{sensor}" for sensor in self.scenario["sensors"]]
+        if name not in tables:
+            raise ScenarioError(f"no table {name!r}. {suggest(name, tables)}")
+        wanted = {"packets": "outcomes/", "sends": "sends/"}.get(name, name)
+        for topic, _, columns in self.blocks(wanted):
+            if topic == name:
+                yield {"time": columns.pop("time_ns") / SECOND, **columns}
+            elif wanted != name:
+                yield self._packet_rows(topic.removeprefix(wanted), columns)
+
+    @staticmethod
+    def attempts(block: Block) -> Columns:
+        """An "outcomes" block as a row an attempt, with `reason` an index into its `reasons`."""
+        return expand(block.columns)
+
+    def _packet_rows(self, network: str, stored: Columns) -> Columns:
+        columns = expand(stored) if "count" in stored else stored
+        rows = {
+            "network": np.full(len(columns["packet"]), network, object),
+            "packet": columns["packet"],
+            "source": (columns["packet"] >> 32).astype(np.uint16),
+            "destination": columns["destination"],
+            "size": columns["size"],
+            "sent_at": columns["sent_ns"] / SECOND,
+        }
+        if "count" in stored:
+            time = columns["time_ns"] / SECOND
+            outcome = np.array(["delivered", *stored.get("reasons", [""])[1:]], object)
+            outcome = outcome[columns["reason"]]
+            outcome[(columns["reason"] == 0) & (time > self.sim_time)] = "in_flight"
+            rows |= {"receiver": columns["receiver"], "time": time, "outcome": outcome}
+            rows["rssi_dbm"] = columns["rssi_dbm"]
+        return rows
+
+    def _parse(self, name: str, parse: Any) -> dict[str, Any]:
+        try:
+            return dict(parse((self.folder / name).read_text(encoding="utf-8-sig")))
+        except (ValueError, TypeError) as error:
+            raise ScenarioError(f"{self.folder / name} is damaged: {error}") from None
+
+    def _check_format(self, found: object) -> None:
+        if str(found) != str(FORMAT):
+            remedy = "Upgrade Skyshoal." if str(found).isdecimal() else "It is not a Skyshoal run."
+            raise ScenarioError(
+                f"{self.folder} has format {found!r}, and this Skyshoal reads {FORMAT}. {remedy}"
+            )
+
+    def _salvage(self) -> dict[str, Any]:
+        networks = {k: NetworkTally(n["backend"]) for k, n in self.scenario["networks"].items()}
+        fleets: dict[bytes, FleetTally] = {}
+        end_ns = 0
+        for topic, end_ns, columns in self.blocks():
+            kind, _, name = topic.partition("/")
+            if kind == "sends":
+                networks[name].sent += len(columns["packet"])
+            elif kind == "outcomes":
+                networks[name].add(columns, end_ns)
+            elif kind == "states":
+                _, ids, *values = columns.values()
+                vehicles = np.unique(ids).tobytes()
+                fleets.setdefault(vehicles, FleetTally(vehicles)).add(np.array(values, float).T)
+        entries = {v: entry for fleet in fleets.values() for v, entry in fleet.summary().items()}
+        return {
+            "format": FORMAT,
+            "status": "crashed",
+            "sim_time": end_ns / SECOND,
+            "wall_time": None,
+            "reproducible": False,
+            "digest": None,
+            "warnings": [],
+            "networks": {name: tally.summary(end_ns) for name, tally in networks.items()},
+            "vehicles": {str(v): entries[v] | {"result": None} for v in sorted(entries)},
+        }

@@ -1,0 +1,90 @@
+"""The summary's totals, kept as the run goes so that memory does not grow with it."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.backend.states import COLUMNS
+from skyshoal.messages import SECOND
+from skyshoal.record.blocks import Columns
+
+_ENERGY = COLUMNS.index("energy")
+
+
+class NetworkTally:
+    def __init__(self, backend: str) -> None:
+        self.backend = backend
+        self.sent = 0
+        self.reported: dict[str, Any] = {}
+        self._attempts = self._delivered = 0
+        self._dropped: Counter[str] = Counter()
+        self._delay_sum = self._delay_max = 0
+        self._coming = np.zeros((3, 0), np.int64)
+        """Arrival, delay and count of deliveries that the run has not yet reached."""
+
+    def add(self, columns: Columns, now_ns: int) -> None:
+        time_ns, sent_ns, count = columns["time_ns"], columns["sent_ns"], columns["count"]
+        self._attempts += len(columns["receiver"])
+        if "reason" in columns or "later_ns" in columns:
+            time_ns = time_ns.repeat(count) + columns.get("later_ns", 0)
+            sent_ns = sent_ns.repeat(count)
+            if "reason" in columns:
+                drops = np.bincount(columns["reason"]).tolist()
+                self._dropped.update(dict(zip(columns["reasons"][1:], drops[1:], strict=False)))
+                arrives = columns["reason"] == 0
+                time_ns, sent_ns = time_ns[arrives], sent_ns[arrives]
+            count = np.ones_like(time_ns)
+        self._coming = np.hstack([self._coming, [time_ns, time_ns - sent_ns, count]])
+        self._settle(now_ns)
+
+    def summary(self, end_ns: int) -> dict[str, Any]:
+        self._settle(end_ns)
+        undecided = self.reported.get("in_flight", 0)
+        delay = {"mean": self._delay_sum / (self._delivered or 1), "max": self._delay_max}
+        return {
+            "backend": self.backend,
+            "sent": self.sent,
+            "attempts": self._attempts + undecided,
+            "delivered": self._delivered,
+            "in_flight": int(self._coming[2].sum()) + undecided,
+            "dropped": {reason: count for reason, count in sorted(self._dropped.items()) if count},
+            "delay": {name: ns / SECOND if self._delivered else None for name, ns in delay.items()},
+            **{key: value for key, value in self.reported.items() if key != "in_flight"},
+        }
+
+    def _settle(self, now_ns: int) -> None:
+        time_ns, delay, count = self._coming
+        later = time_ns > now_ns
+        count = np.where(later, 0, count)
+        self._delivered += int(count.sum())
+        # In two halves, so that the sum is exact however the rows were batched.
+        self._delay_sum += (int((delay >> 24) @ count) << 24) + int((delay & 0xFFFFFF) @ count)
+        self._delay_max = int(delay.max(initial=self._delay_max, where=~later))
+        self._coming = self._coming[:, later]
+
+
+class FleetTally:
+    """For the vehicles of one simulator."""
+
+    def __init__(self, vehicles: bytes) -> None:
+        self._ids = np.frombuffer(vehicles, np.uint16).tolist()
+        self._distance = np.zeros(len(self._ids))
+        self._last: NDArray[np.float64] | None = None
+
+    def add(self, table: NDArray[np.float64]) -> None:
+        steps = table.reshape(-1, len(self._ids), len(COLUMNS))
+        start = steps[0] if self._last is None else self._last
+        track = np.concatenate([start[None, :, :3], steps[:, :, :3]])
+        moves = track[1:] - track[:-1]
+        self._distance += np.sqrt(np.einsum("tvk,tvk->tv", moves, moves)).sum(axis=0)
+        self._last = steps[-1].copy()
+
+    def summary(self) -> dict[int, dict[str, Any]]:
+        assert self._last is not None
+        rows = zip(self._ids, self._last.tolist(), self._distance.round(6).tolist(), strict=True)
+        return {
+            vehicle: {"position": state[:3], "distance": distance, "energy": state[_ENERGY]}
+            for vehicle, state, distance in rows
+        }

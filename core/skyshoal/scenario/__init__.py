@@ -1,0 +1,28 @@
+"""A scenario as it is written (`Scenario`), and as it is run once checked (`Plan`)."""
+
+from skyshoal.scenario.plan import (
+    Clock,
+    Event,
+    NetworkSpec,
+    Origin,
+    Plan,
+    SensorSpec,
+    Shared,
+    VehicleSpec,
+)
+from skyshoal.scenario.resolver import resolve
+from skyshoal.scenario.source import Scenario, parse_value
+
+__all__ = [
+    "Clock",
+    "Event",
+    "NetworkSpec",
+    "Origin",
+    "Plan",
+    "Scenario",
+    "SensorSpec",
+    "Shared",
+    "VehicleSpec",
+    "parse_value",
+    "resolve",
+]

@@ -1,0 +1,170 @@
+"""Finds the function that a scenario names as an agent, and checks its parameters."""
+
+import importlib
+import inspect
+import os
+import sys
+import traceback
+import types
+import typing
+from collections.abc import Callable, Coroutine, Mapping
+from pathlib import Path
+from typing import Any
+
+from cattrs.errors import StructureHandlerNotFoundError
+
+from skyshoal.errors import ScenarioError, suggest
+from skyshoal.hooks import resolve
+from skyshoal.registry import Registry
+from skyshoal.scenario.plan import VehicleSpec
+from skyshoal.scenario.source import copy_tables
+from skyshoal.settings import load
+
+AgentFunction = Callable[[Any], Coroutine[Any, Any, Any]]
+
+_PLUMBING = (
+    f"{Path(__file__).parent.parent}{os.sep}",
+    str(Path(inspect.__file__).parent / "asyncio"),
+    "<frozen importlib",
+)
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith(_PLUMBING)
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback without Skyshoal's and asyncio's own frames."""
+    report = traceback.TracebackException.from_exception(error)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if is_users(frame.filename)]
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return "".join(report.format()).rstrip()
+
+
+def reference(agent: Any, folder: Path) -> str:
+    """A name by which another process, started anywhere, can find the same agent."""
+    if isinstance(agent, str):
+        place, _, name = agent.rpartition(":")
+        return f"{(folder / place).resolve()}:{name}" if place.endswith(".py") else agent
+    name = getattr(agent, "__qualname__", repr(agent))
+    module = sys.modules.get(getattr(agent, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    if module and file and not module.__package__:
+        return f"{Path(file).resolve()}:{name}"
+    return f"{getattr(module, '__name__', '')}:{name}"
+
+
+class AgentLoader:
+    """Runs agent files afresh, so that edits count and one run's globals never reach the next."""
+
+    def __init__(self, folder: Path, registry: Registry) -> None:
+        self._folder, self._registry = folder, registry
+        self._files: dict[Path, types.ModuleType] = {}
+        self._groups: dict[int, AgentFunction] = {}
+
+    def load(self, vehicle: VehicleSpec[Any]) -> AgentFunction:
+        """The vehicle's agent with its parameters bound: a function of the node alone."""
+        if vehicle.group not in self._groups:
+            key = f"vehicles.{vehicle.group}"
+            function = self._find(vehicle.agent, f"{key}.agent")
+            if not inspect.iscoroutinefunction(function):
+                raise ScenarioError(f"{key}.agent: {vehicle.agent!r} must be an `async def`")
+            params = self._check(function, vehicle.params, key)
+            # Each vehicle gets its own lists and tables, as it would in a process of its own.
+            self._groups[vehicle.group] = lambda node: function(node, **copy_tables(params))
+        return self._groups[vehicle.group]
+
+    def _find(self, agent: Any, key: str) -> Any:
+        if not isinstance(agent, str):
+            return agent
+        place, colon, name = agent.rpartition(":")
+        if not colon:
+            if agent not in self._registry.agents:
+                raise ScenarioError(
+                    f'{key}: no agent {agent!r}. For your own, write "file.py:function". '
+                    + suggest(agent, self._registry.agents)
+                )
+            return resolve(self._registry.agents[agent].function)
+        path = (self._folder / place).resolve()
+        if place.endswith(".py") and not path.is_file():
+            files = sorted(file.name for file in path.parent.glob("*.py"))
+            raise ScenarioError(f"{key}: no file {path}. {suggest(path.name, files)}")
+        try:
+            module = self._run(path) if place.endswith(".py") else importlib.import_module(place)
+        except (Exception, SystemExit) as error:
+            trace = user_traceback(error)
+            raise ScenarioError(f"{key}: {place} failed to load:\n{trace}") from None
+        if not hasattr(module, name):
+            agents = [k for k, v in vars(module).items() if inspect.iscoroutinefunction(v)]
+            raise ScenarioError(f"{key}: {place} has no function {name!r}. {suggest(name, agents)}")
+        return getattr(module, name)
+
+    def _run(self, path: Path) -> types.ModuleType:
+        if path not in self._files:
+            _offer_siblings(path.parent, forget=not self._files)
+            # Never the bare stem: a user's `random.py` must not replace the library's.
+            module = types.ModuleType(f"skyshoal_agent_{path.stem}")
+            module.__file__ = str(path)
+            sys.modules[module.__name__] = self._files[path] = module
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        return self._files[path]
+
+    def _check(self, function: Any, params: Mapping[str, Any], key: str) -> dict[str, Any]:
+        signature = inspect.signature(function)
+        try:
+            signature.bind_partial(None)
+        except TypeError:
+            raise ScenarioError(f"{key}.agent: give it a first parameter, `me`") from None
+        _, *rest = signature.parameters.values()
+        named = {p.name: p for p in rest if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+        checked = dict(params)
+        for name, value in params.items():
+            if name in named:
+                hint = _hint(function, named[name])
+                try:
+                    checked[name] = load(hint, value, f"{key}.params.{name}", self._folder)
+                except StructureHandlerNotFoundError:
+                    continue  # a class of the user's own, which only code can have passed
+            elif not any(p.kind is p.VAR_KEYWORD for p in rest):
+                raise ScenarioError(
+                    f"{key}.params.{name}: the agent has no such parameter. {suggest(name, named)}"
+                )
+        for name, parameter in named.items():
+            if parameter.default is parameter.empty and name not in params:
+                raise ScenarioError(f"{key}.params.{name}: the agent requires this parameter")
+        return checked
+
+
+def _hint(function: Any, parameter: inspect.Parameter) -> Any:
+    if parameter.annotation is parameter.empty:
+        # With no annotation, the default still tells a number from text.
+        guesses = {int: int | float, float: float, bool: bool, str: str}
+        return guesses.get(type(parameter.default), Any)
+    holder = types.SimpleNamespace(__annotations__={"value": parameter.annotation})
+    try:
+        return typing.get_type_hints(holder, getattr(function, "__globals__", {}))["value"]
+    except NameError:  # imported for type checkers alone
+        return Any
+
+
+_offered: set[str] = set()
+
+
+def _offer_siblings(folder: Path, forget: bool) -> None:
+    """Lets an agent file import its neighbours, and forgets those that earlier runs imported."""
+    if forget and _offered:
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and "." not in name and name != "__main__":
+                sibling_of, _, _ = file.rpartition(os.sep)
+                if sibling_of in _offered:
+                    del sys.modules[name]
+        sys.path[:] = [entry for entry in sys.path if entry not in _offered]
+        _offered.clear()
+    if str(folder) not in sys.path:
+        _offered.add(str(folder))
+        sys.path.append(str(folder))
+        sys.path_importer_cache.pop(str(folder), None)

@@ -1,0 +1,191 @@
+"""A checked scenario: every default filled in, every vehicle placed."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import attrs
+
+from skyshoal.errors import ScenarioError, suggest
+from skyshoal.hooks import Backend, resolve
+from skyshoal.settings import REQUIRED, SettingError, dump, load, setting
+from skyshoal.vec import Vec3
+
+S = TypeVar("S")
+
+MAX_VEHICLES = 65_000
+MAX_SECONDS = 1e9
+
+
+@attrs.frozen
+class Origin:
+    lat: float = setting(43.0008, "Degrees north.", least=-90, most=90)
+    lon: float = setting(-78.7890, "Degrees east.", least=-180, most=180)
+    alt: float = setting(180.0, "Metres above sea level.")
+
+
+@attrs.frozen
+class Clock:
+    resolution: float = setting(
+        0.001, "How much later than its arrival an agent may get a packet.", least=0, most=60
+    )
+    patience: float = setting(
+        10.0, "Wall seconds that an agent may compute without an await.", above=0, infinite=True
+    )
+
+    @property
+    def resolution_ns(self) -> int:
+        return max(1, round(self.resolution * 1e9))
+
+
+@attrs.frozen
+class Shared:
+    """The keys that every network has. They apply on top of what its backend models."""
+
+    range: float = setting(
+        math.inf, "Metres beyond which nothing is heard.", least=0, infinite=True, live=True
+    )
+    delay: float = setting(0.0, "Seconds added to every packet.", least=0, most=1e6, live=True)
+    jitter: float = setting(
+        0.0, "Up to this many more seconds, uniformly; order is kept.", least=0, most=1e6, live=True
+    )
+    loss: float = setting(0.0, "Chance of losing each attempt.", least=0, most=1, live=True)
+
+
+@attrs.frozen
+class Event:
+    at: float = setting(REQUIRED, "Seconds from the start.", least=0, most=MAX_SECONDS)
+    action: Literal["radio_off", "radio_on", "kill", "set"] = setting(REQUIRED, "What happens.")
+    vehicles: tuple[int, ...] = setting((), "Whom it happens to.")
+    network: str | None = setting(None, "The network to set, or the only radio to switch.")
+    values: dict[str, Any] = setting(dict, 'For `set`: the new values; "" restores a default.')
+
+    def __attrs_post_init__(self) -> None:
+        needed = ("network", "values") if self.action == "set" else ("vehicles",)
+        allowed = needed if self.action in ("set", "kill") else ("vehicles", "network")
+        for key in ("vehicles", "network", "values"):
+            if key in needed and not getattr(self, key):
+                raise SettingError(key, f"is required for {self.action!r}")
+            if key not in allowed and getattr(self, key):
+                raise SettingError(key, f"has no meaning for {self.action!r}. Remove it.")
+
+
+@attrs.frozen
+class VehicleSpec(Generic[S]):
+    id: int
+    group: int
+    """Its index in `[[vehicles]]`, for error messages."""
+    backend: Backend
+    settings: S
+    position: Vec3
+    heading: float
+    agent: Any
+    params: Mapping[str, Any]
+    networks: tuple[str, ...]
+    sensors: tuple[str, ...]
+    host: str | None
+    agent_host: str | None
+
+
+@attrs.frozen
+class SensorSpec:
+    name: str
+    backend: Backend
+    settings: Any
+
+
+@attrs.frozen
+class NetworkSpec(Generic[S]):
+    name: str
+    backend: Backend
+    shared: Shared
+    settings: S
+    members: tuple[int, ...] = ()
+    host: str | None = None
+
+    def changed(self, values: Mapping[str, Any], key: str, folder: Path) -> "NetworkSpec[S]":
+        """This network after a `set` event."""
+        fields = attrs.fields(Shared) + attrs.fields(resolve(self.backend.settings))
+        live = [field.name for field in fields if field.metadata.get("live")]
+        table = dump(self.shared) | dump(self.settings) | dict(values)
+        for name, value in values.items():
+            if name not in live:
+                raise ScenarioError(
+                    f"{key}.{name}: not a key that {self.backend.name!r} can change mid-run. "
+                    + suggest(name, live)
+                )
+            if value == "":
+                del table[name]
+        shared, settings = split_settings(Shared, self.backend, table, key, folder)
+        return attrs.evolve(self, shared=shared, settings=settings)
+
+
+def split_settings(
+    common: Any, backend: Backend, table: Mapping[str, Any], key: str, folder: Path
+) -> tuple[Any, Any]:
+    """Loads one table as the keys that all backends have, and those of the chosen one."""
+    own_class = resolve(backend.settings)
+    common_keys, own_keys = attrs.fields_dict(common), attrs.fields_dict(own_class)
+    for name in table:
+        if name not in common_keys and name not in own_keys:
+            raise ScenarioError(
+                f"{key}.{name}: unknown key for backend {backend.name!r}. "
+                + suggest(name, [*common_keys, *own_keys])
+            )
+    return (
+        load(common, {k: v for k, v in table.items() if k in common_keys}, key, folder),
+        load(own_class, {k: v for k, v in table.items() if k not in common_keys}, key, folder),
+    )
+
+
+@attrs.frozen
+class Plan:
+    name: str
+    label: str
+    folder: Path
+    seed: int
+    duration: float | None
+    origin: Origin
+    origin_given: bool
+    """False when the origin is the default one, which no real vehicle should trust."""
+    clock: Clock
+    inbox: int
+    vehicles: tuple[VehicleSpec[Any], ...]
+    networks: Mapping[str, NetworkSpec[Any]]
+    sensors: Mapping[str, SensorSpec]
+    events: tuple[Event, ...]
+    table: dict[str, Any]
+    """The scenario with its defaults filled in. Resolving it again gives the same plan."""
+
+    def vehicle(self, vehicle: int) -> VehicleSpec[Any]:
+        return self.vehicles[vehicle - 1]
+
+    def check_event(self, event: Event, key: str) -> None:
+        if event.network is not None and event.network not in self.networks:
+            raise ScenarioError(
+                f"{key}.network: no network {event.network!r}. "
+                + suggest(event.network, self.networks)
+            )
+        for vehicle in event.vehicles:
+            if not 1 <= vehicle <= len(self.vehicles):
+                raise ScenarioError(
+                    f"{key}.vehicles: no vehicle {vehicle}. Ids run from 1 to {len(self.vehicles)}."
+                )
+        if event.action == "set" and event.network:
+            network = self.networks[event.network]
+            changed = network.changed(event.values, f"{key}.values", self.folder)
+            self.ask_backend(changed.backend, changed, f"{key}.values")
+
+    def ask_backend(self, backend: Backend, subject: object, key: str) -> None:
+        """Lets a backend refuse what it can see to be wrong before anything starts."""
+        try:
+            factory = resolve(backend.factory)
+        except ImportError as error:
+            raise ScenarioError(
+                f"{key}.backend: {backend.name!r} cannot load: {error}. See `skyshoal doctor`."
+            ) from None
+        try:
+            factory.check(subject, self)
+        except SettingError as error:
+            raise ScenarioError(f"{key}.{error.key}: {error}") from None

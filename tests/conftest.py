@@ -1,0 +1,74 @@
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import skyshoal
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def run(tmp_path):
+    """`skyshoal.run` into a fresh folder."""
+    outs = (tmp_path / f"run-{number}" for number in itertools.count())
+    return lambda scenario, **options: skyshoal.run(scenario, out=next(outs), **options)
+
+
+@pytest.fixture
+def simulate(run):
+    """Runs one agent function; keywords that the top level does not know go to its group."""
+
+    def simulate(agent, options=None, **keys):
+        top_level = ("seed", "duration", "networks", "events", "clock", "inbox", "origin")
+        top = {key: keys.pop(key) for key in top_level if key in keys}
+        return run(skyshoal.Scenario(**top, vehicles=[{"agent": agent, **keys}]), **options or {})
+
+    return simulate
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command in a scratch folder."""
+
+    def cli(*arguments, **options):
+        command = [sys.executable, "-m", "skyshoal", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+
+    return cli
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*programs): skip unless these are on PATH")
+    config.addinivalue_line("markers", "unpackaged: needs a program that Debian does not have")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs all that Debian has, so any other skip there is a test that silently went."""
+    report = yield
+    if (
+        report.skipped
+        and os.environ.get("SKYSHOAL_NO_SKIPS")
+        and not item.get_closest_marker("unpackaged")
+    ):
+        report.outcome, report.longrepr = "failed", f"may not skip in CI: {report.longrepr[2]}"
+    return report
