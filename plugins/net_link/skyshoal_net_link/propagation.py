@@ -1,0 +1,52 @@
+"""Signal strength, and the losses that follow from it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.backend import NetworkContext
+from skyshoal_common.pathloss import path_loss_db, reach
+from skyshoal_net_link.settings import LinkSettings
+
+_MULTIPATH_GAIN_DB = 12.0
+_SHADOWING_DEVIATIONS = 5.0
+
+
+class Propagation:
+    def __init__(self, settings: LinkSettings, network: str, context: NetworkContext) -> None:
+        self._settings, self._positions = settings, context.states.position
+        self._dice = context.dice("fading", network)
+        self._power_dbm = np.full(len(self._positions), settings.power_dbm)
+        for vehicle, radio in settings.radios.items():
+            if radio.power_dbm is not None:
+                self._power_dbm[vehicle] = radio.power_dbm
+
+    def horizon(self) -> NDArray[np.float64]:
+        """For each vehicle, the distance past which fading helps under once in a million."""
+        settings = self._settings
+        gain = _SHADOWING_DEVIATIONS * settings.shadowing_db
+        gain += _MULTIPATH_GAIN_DB * (settings.fading != "none")
+        budget = self._power_dbm + gain - settings.sensitivity_dbm
+        return np.asarray(reach(budget, settings.frequency, settings.exponent))
+
+    def rssi_dbm(
+        self, source: NDArray[np.int64], distance: NDArray[np.float64], key: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        settings = self._settings
+        loss = path_loss_db(distance, settings.frequency, settings.exponent)
+        rssi: NDArray[np.float64] = self._power_dbm[source] - loss
+        if settings.shadowing_db:
+            rssi += settings.shadowing_db * self._dice.normal(key)
+        if settings.fading != "none":
+            k = 10 ** (settings.rician_k_db / 10) if settings.fading == "rician" else 0.0
+            inphase, quadrature = self._dice.normal(key, np.array([[1], [2]]))
+            rssi += 10 * np.log10(((inphase + (2 * k) ** 0.5) ** 2 + quadrature**2) / (2 * k + 2))
+        return rssi
+
+    def jammed(self, receiver: NDArray[np.uint16], rssi: NDArray[np.float64]) -> NDArray[np.bool_]:
+        settings, here = self._settings, self._positions[receiver]
+        milliwatts = np.zeros(len(receiver))
+        for source in settings.interferers:
+            distance = np.linalg.norm(here - source.position, axis=1)
+            loss = path_loss_db(distance, settings.frequency, settings.exponent)
+            milliwatts += 10 ** ((source.power_dbm - loss) / 10)
+        return np.asarray(10 ** ((rssi - settings.capture_db) / 10) < milliwatts)

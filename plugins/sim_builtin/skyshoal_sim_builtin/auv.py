@@ -1,0 +1,53 @@
+"""An autonomous underwater vehicle. `land` surfaces it, and without power it floats up."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from skyshoal import Vec3
+from skyshoal.backend import Abilities, Command, SettingError, setting
+from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_sim_builtin.steered import Steered, SteeredSettings
+
+
+@attrs.frozen
+class AuvSettings(SteeredSettings):
+    step: float = setting(0.5, "Seconds between updates of the state.", least=0.001, most=1)
+    battery_wh: float = setting(1000.0, "Usable energy.", above=0, infinite=True)
+    voltage: float = setting(25.9, "Nominal battery voltage.", above=0)
+    speed: float = setting(1.5, "Cruise speed, used when a command gives none.", above=0)
+    max_speed: float = setting(2.5, "Top speed through the water.", above=0)
+    acceleration: float = setting(0.3, "Limit on the change of speed.", above=0)
+    idle_power: float = setting(30.0, "Watts while armed and still.", above=0)
+    turn_rate: float = setting(0.3, "Fastest turn, in rad/s.", above=0)
+    depth_rate: float = setting(0.5, "Fastest dive or ascent.", above=0)
+    max_depth: float = setting(1000.0, "The deepest that it may be sent.", above=0)
+    current: Vec3 = setting(Vec3(), "The water's velocity.")
+
+
+class Auv(Steered[AuvSettings]):
+    buoyancy = 0.1
+
+    @classmethod
+    def check(cls, group: Sequence[VehicleSpec[AuvSettings]], plan: Plan) -> None:
+        super().check(group, plan)
+        if any(-vehicle.position.up > vehicle.settings.max_depth for vehicle in group):
+            raise SettingError("position", "is below `max_depth`")
+
+    def start(self) -> None:
+        super().start()
+        self.prepare(*map(self.column, ("turn_rate", "depth_rate", "current")))
+        for row, vehicle in enumerate(self.vehicles):
+            if vehicle.position.up < 0:
+                self.obey(row, Command(vehicle.id, "steer", vehicle.position))
+
+    def abilities(self, vehicle: VehicleSpec[AuvSettings]) -> Abilities:
+        own = vehicle.settings
+        return Abilities(
+            takes_off=False,
+            floor=-own.max_depth,
+            ceiling=0.3,
+            cruise_speed=own.speed,
+            top_speed=own.max_speed,
+            acceleration=own.acceleration,
+        )

@@ -1,0 +1,116 @@
+"""What the moving built-in vehicles share: their steps, their battery, and losing power."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.backend import SECOND, Command, Phase, SettingError, Simulator, nanoseconds, setting
+from skyshoal.scenario import Plan, VehicleSpec
+
+GRAVITY = 9.80665
+_VOLTAGE_SWING = 0.2
+"""From full to empty, as a part of the nominal voltage."""
+
+
+@attrs.frozen
+class FleetSettings:
+    step: float = setting(0.1, "Seconds between updates of the state.", least=0.001, most=0.2)
+    battery_wh: float = setting(148.0, "Usable energy.", above=0, infinite=True)
+    voltage: float = setting(14.8, "Nominal battery voltage.", above=0)
+
+
+S = TypeVar("S", bound=FleetSettings)
+
+
+class Fleet(Simulator[S]):
+    """Horizontal vectors are complex, north + i·east, so that their angle is the heading."""
+
+    buoyancy = -GRAVITY
+    """The upward acceleration with no power. It ends at `up` = 0."""
+
+    @classmethod
+    def check(cls, group: Sequence[VehicleSpec[S]], plan: Plan) -> None:
+        for vehicle in group:
+            if vehicle.position.up * cls.buoyancy > 0:
+                side = "below the ground" if cls.buoyancy < 0 else "above the surface"
+                raise SettingError(
+                    "position", f"a {vehicle.backend.name} cannot start {side}, up = 0"
+                )
+
+    @classmethod
+    def batch(cls, settings: S) -> Hashable:
+        return settings.step
+
+    def start(self) -> None:
+        self.period_ns = nanoseconds(self.vehicles[0].settings.step)
+        self.dt = self.period_ns / SECOND
+        self.time = 0.0
+        self._capacity = self.column("battery_wh") * 3600
+        self._full_voltage = self.column("voltage") * (1 + _VOLTAGE_SWING / 2)
+        self._sag = self.column("voltage") * _VOLTAGE_SWING / self._capacity
+        self.states.voltage[:] = self._full_voltage
+        self._adrift: dict[int, NDArray[np.float64]] = {}
+        """The velocities of dead vehicles that have yet to reach the ground or the surface."""
+        self._resting = True
+
+    def column(self, name: str) -> NDArray[Any]:
+        return np.array([getattr(vehicle.settings, name) for vehicle in self.vehicles], float)
+
+    @abstractmethod
+    def move(self) -> NDArray[np.float64]:
+        """Advances `states` by `dt`, leaving dead vehicles still. Returns the power drawn."""
+
+    @abstractmethod
+    def obey(self, row: int, command: Command) -> None: ...
+
+    @abstractmethod
+    def halt(self, row: int) -> None:
+        """Makes `move` leave this vehicle where `states` has it, drawing no power."""
+
+    def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
+        states, rows = self.states, self.context.rows
+        self.time = time_ns / SECOND
+        drawing = False
+        if not self._resting:
+            power = self.move()
+            drawing = bool(np.count_nonzero(power))
+            states.energy += power * self.dt
+            np.subtract(self._full_voltage, self._sag * states.energy, out=states.voltage)
+            np.divide(power, states.voltage, out=states.current)
+            for row in list(self._adrift):
+                self._drift(row)
+        for command in commands:
+            self.obey(rows[command.vehicle], command)
+        for row in (states.energy >= self._capacity).nonzero()[0].tolist():
+            states.energy[row], self._capacity[row] = self._capacity[row], np.inf
+            self.kill(self.vehicles[row].id)
+            self.context.log("the battery is empty", self.vehicles[row].id, "WARNING")
+            self.context.disable(self.vehicles[row].id, "the battery is empty")
+        self._resting = not (drawing or commands or self._adrift or self.any_powered())
+        return self._resting
+
+    def any_powered(self) -> bool:
+        return bool(np.count_nonzero(self.states.phase % Phase.DEAD))
+
+    def kill(self, vehicle: int) -> None:
+        row = self.context.rows[vehicle]
+        if self.states.phase[row] != Phase.DEAD:
+            self.states.phase[row] = Phase.DEAD
+            self._adrift[row] = self.states.velocity[row].copy()
+            self._resting = False
+            self.halt(row)
+
+    def _drift(self, row: int) -> None:
+        position, velocity = self.states.position[row], self._adrift[row]
+        velocity[2] += self.buoyancy * self.dt
+        velocity *= 1 - 0.4 * self.dt
+        position += velocity * self.dt
+        if position[2] * self.buoyancy >= 0:
+            position[2] = velocity[:] = 0
+            del self._adrift[row]
+        self.halt(row)
+        self.states.velocity[row] = velocity

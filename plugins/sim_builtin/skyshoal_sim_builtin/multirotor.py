@@ -1,0 +1,272 @@
+"""A multirotor that flies as ArduCopter does in GUIDED mode.
+
+A reference trajectory is shaped under speed, acceleration and jerk limits, and the airframe
+follows it through ArduCopter's default position and velocity loops. Those loops do not know of
+drag, which is why the real vehicle overshoots a fast leg and leans into wind only gradually.
+"""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal import Vec3
+from skyshoal.backend import Abilities, Command, Phase, SettingError, setting
+from skyshoal.scenario import VehicleSpec
+from skyshoal_sim_builtin.fleet import GRAVITY, Fleet, FleetSettings
+
+_SLOW_LANDING_HEIGHT = 10.0
+_DISARM_DELAY = 2.1
+_IDLE_DISARM_DELAY = 10.0
+_IDLE_POWER = 0.01
+_VELOCITY_GAIN, _INTEGRAL_GAIN = 2.0, 1.0
+_GUST_SECONDS = 4.0
+
+
+@attrs.frozen
+class MultirotorSettings(FleetSettings):
+    speed: float = setting(10.0, "Cruise speed, used when a command gives none.", above=0)
+    max_speed: float = setting(20.0, "The fastest that it can be told to fly.", above=0)
+    climb: float = setting(2.5, "Fastest climb.", above=0)
+    descent: float = setting(1.5, "Fastest descent.", above=0)
+    landing_speed: float = setting(0.5, "Descent over the last 10 m of a landing.", above=0)
+    acceleration: float = setting(2.5, "Horizontal limit.", above=0)
+    vertical_acceleration: float = setting(1.0, "Vertical limit.", above=0)
+    jerk: float = setting(5.0, "Limit on the change of acceleration.", above=0)
+    turn_rate: float = setting(1.05, "Fastest yaw, in rad/s.", above=0)
+    spool_up: float = setting(3.0, "Seconds from arming to thrust.", least=0)
+    hover_power: float = setting(284.0, "Watts in a hover; it grows with thrust.", above=0)
+    drag: float = setting(0.4, "Deceleration for each m/s of airspeed.", least=0, most=2)
+    wind: Vec3 = setting(Vec3(), "The air's velocity.")
+    gusts: float = setting(0.0, "Standard deviation of the wind, east and north.", least=0)
+
+    def __attrs_post_init__(self) -> None:
+        if self.speed > self.max_speed:
+            raise SettingError("speed", f"is over `max_speed`, {self.max_speed:g}. Raise that too.")
+
+
+class Multirotor(Fleet[MultirotorSettings]):
+    """Arrays have two rows, horizontal and vertical, so that one operation serves both."""
+
+    def start(self) -> None:
+        super().start()
+        count, column = len(self.vehicles), self.column
+        (
+            self._position,
+            self._velocity,
+            self._acceleration,
+            self._target,
+            self._asked,
+            self._error,
+            self._error_rate,
+            self._integral,
+        ) = np.zeros((8, 2, count), complex)
+        self._seeking, self._airborne = np.zeros((2, 2, count))
+        self._speed_limit = np.array([column("speed"), column("climb")])
+        self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
+        self._jerk_step = column("jerk") * self.dt
+        gain = np.minimum(column("jerk") / self._limit, 0.5 / self.dt)
+        self._gain, self._approach_gain = gain + 0j, gain / 2
+        self._linear_zone = self._limit / 2 / self._approach_gain**2
+        self._drag = np.array([column("drag"), np.zeros(count)], complex)
+        east, north, up = column("wind").T
+        self._steady_wind = self._wind = np.array([north + 1j * east, up])
+        self._gusts, self._gust = column("gusts"), np.zeros(count, complex)
+        self._gusty = bool(self._gusts.any())
+        self._ids = np.array([vehicle.id for vehicle in self.vehicles])
+        self._turn_step, self._hover_power = column("turn_rate") * self.dt, column("hover_power")
+        self._yaw_step, self._base_power = np.zeros((2, count))
+        self._faces_travel = np.ones(count, bool)
+        self._timers: dict[int, float] = {}
+        """For vehicles that are armed on the ground: when they lift off, or disarm."""
+        self._climbing_to: dict[int, float] = {}
+        self._landing: set[int] = set()
+        self._limited: set[int] = set()
+        for row, vehicle in enumerate(self.vehicles):
+            self.halt(row)
+            if vehicle.position.up > 0:
+                self._lift_off(row, vehicle.position.up)
+
+    def abilities(self, vehicle: VehicleSpec[MultirotorSettings]) -> Abilities:
+        own = vehicle.settings
+        return Abilities(
+            cruise_speed=own.speed, top_speed=own.max_speed, acceleration=own.acceleration
+        )
+
+    def move(self) -> NDArray[np.float64]:
+        dt, states, velocity, acceleration = (
+            self.dt,
+            self.states,
+            self._velocity,
+            self._acceleration,
+        )
+        offset = self._target - self._position
+        distance = np.abs(offset) + 1e-12
+        # The speed from which half the acceleration limit stops it in time; linear at the end.
+        near = np.minimum(distance, self._linear_zone)
+        speed = np.sqrt(self._limit * (distance - near) + (self._approach_gain * near) ** 2)
+        wanted = offset * (np.minimum(speed, self._speed_limit) / distance * self._seeking)
+        wanted += self._asked
+        change = _clip((wanted - velocity) * self._gain, self._limit) - acceleration
+        acceleration += _clip(change, self._jerk_step)
+        self._position += (velocity + acceleration * (dt / 2)) * dt
+        velocity += acceleration * dt
+
+        if self._gusty:
+            self._blow()
+        error, error_rate = self._error, self._error_rate
+        drag = (velocity + error_rate - self._wind) * self._drag * self._airborne
+        shortfall = error + error_rate
+        self._integral += shortfall * (_INTEGRAL_GAIN * dt)
+        correction = shortfall * _VELOCITY_GAIN + self._integral
+        error_rate -= (correction + drag) * dt
+        error += error_rate * dt
+
+        place, motion = self._position + error, velocity + error_rate
+        states.position[:, 0], states.velocity[:, 0] = place[0].imag, motion[0].imag
+        states.position[:, 1:], states.velocity[:, 1:] = place.real.T, motion.real.T
+        thrust = acceleration - correction
+        lift = thrust[1].real + GRAVITY
+        self._turn(velocity[0], thrust[0] / lift)
+        power: NDArray[np.float64] = np.hypot(np.abs(thrust[0]), lift) * self._base_power
+        for row in (place[1].real < 0).nonzero()[0].tolist():
+            self._touch_ground(row)
+        for row in self._landing:
+            self._descend(row)
+        for row, when in list(self._timers.items()):
+            if self.time >= when - 1e-9:
+                self._end_wait(row)
+        return power
+
+    def obey(self, row: int, command: Command) -> None:
+        action, own, phase = command.action, self.vehicles[row].settings, self.states.phase[row]
+        east, north, up = command.target
+        if not self._airborne[0, row]:
+            self._obey_on_the_ground(row, command)
+            return
+        if action in ("arm", "disarm"):
+            if action == "disarm":
+                self.context.refuse(command.vehicle, "cannot disarm in the air: land first")
+            return
+        if phase == Phase.LANDING:
+            self._landing.discard(row)
+            self.states.phase[row] = Phase.ACTIVE
+        if action in ("steer", "takeoff"):
+            self._seek(row, complex(north, east), up, command.rate or own.speed)
+            return
+        level = complex(north, east) if action == "velocity" else 0j
+        climb = up if action == "velocity" else 0.0
+        allowed = min(max(climb, -own.descent), own.climb)
+        if (abs(level) > own.max_speed or allowed != climb) and row not in self._limited:
+            self._limited.add(row)
+            self.context.log(
+                "a velocity was cut to the vehicle's limits", command.vehicle, "WARNING"
+            )
+        self._seeking[:, row] = 0
+        self._asked[0, row] = level * min(1, own.max_speed / (abs(level) or 1))
+        self._asked[1, row] = allowed
+        self._faces_travel[row] = action != "velocity" or command.rate is None
+        self._yaw_step[row] = (command.rate or 0) * self.dt
+        if action == "land":
+            self.states.phase[row] = Phase.LANDING
+            self._landing.add(row)
+            self._descend(row)
+
+    def halt(self, row: int) -> None:
+        east, north, up = self.states.position[row]
+        self._position[:, row] = self._target[:, row] = complex(north, east), up
+        for array in (
+            self._velocity,
+            self._acceleration,
+            self._asked,
+            self._error,
+            self._error_rate,
+            self._integral,
+            self._airborne,
+            self._seeking,
+        ):
+            array[:, row] = 0
+        self._base_power[row] = self._yaw_step[row] = self.states.velocity[row] = 0
+        self._landing.discard(row)
+        self._timers.pop(row, None)
+        self._climbing_to.pop(row, None)
+
+    def _obey_on_the_ground(self, row: int, command: Command) -> None:
+        action, phase = command.action, self.states.phase[row]
+        if action == "takeoff":
+            if row not in self._climbing_to:
+                self._idle(row, Phase.ARMED, self.vehicles[row].settings.spool_up)
+            self._climbing_to[row] = command.target[2]
+        elif action == "arm" and phase == Phase.PARKED:
+            self._idle(row, Phase.ARMED, _IDLE_DISARM_DELAY)
+        elif action in ("steer", "velocity"):
+            self.context.refuse(command.vehicle, f"cannot obey {action}: it is on the ground")
+        elif action == "disarm" or (action != "arm" and phase == Phase.ARMED):
+            self._climbing_to.pop(row, None)
+            self._end_wait(row)
+
+    def _idle(self, row: int, phase: Phase, seconds: float) -> None:
+        self.halt(row)
+        self.states.phase[row] = phase
+        self._timers[row] = self.time + seconds
+        self._base_power[row] = _IDLE_POWER * self._hover_power[row] / GRAVITY
+
+    def _end_wait(self, row: int) -> None:
+        height = self._climbing_to.get(row)
+        self.halt(row)
+        self.states.phase[row] = Phase.PARKED
+        if height is not None:
+            self._lift_off(row, height)
+
+    def _lift_off(self, row: int, height: float) -> None:
+        self.states.phase[row] = Phase.ACTIVE
+        self._airborne[:, row] = 1
+        self._base_power[row] = self._hover_power[row] / GRAVITY
+        self._seek(row, self._position[0, row], height, self.vehicles[row].settings.speed)
+
+    def _seek(self, row: int, level: complex, up: float, speed: float) -> None:
+        own = self.vehicles[row].settings
+        if not self._seeking[0, row]:
+            self._seeking[:, row], self._asked[:, row] = 1, 0
+            self._faces_travel[row], self._yaw_step[row] = True, 0
+        self._target[0, row], self._target[1, row] = level, max(up, 0.0)
+        self._speed_limit[0, row] = speed
+        self._speed_limit[1, row] = own.climb if up > self._position[1, row].real else own.descent
+
+    def _descend(self, row: int) -> None:
+        own = self.vehicles[row].settings
+        room = max(self.states.position[row, 2] - _SLOW_LANDING_HEIGHT, 0)
+        braking_speed = math.sqrt(2 * own.vertical_acceleration * room)
+        self._asked[1, row] = -max(own.landing_speed, min(own.descent, braking_speed))
+
+    def _touch_ground(self, row: int) -> None:
+        self.states.position[row, 2] = self.states.velocity[row, 2] = 0
+        self._position[1, row] = self._velocity[1, row] = self._acceleration[1, row] = 0
+        if row in self._landing:
+            self._idle(row, Phase.LANDING, _DISARM_DELAY)
+
+    def _turn(self, velocity: NDArray[Any], lean: NDArray[Any]) -> None:
+        states = self.states
+        to_body = np.exp(-1j * states.heading)
+        lean, velocity = lean * to_body, velocity * to_body
+        np.arctan(lean.imag, out=states.roll)
+        np.arctan(-lean.real, out=states.pitch)
+        swing = np.arctan2(velocity.imag, velocity.real)
+        swing *= self._faces_travel & (np.abs(velocity) > 0.5)
+        swing = np.minimum(np.maximum(swing + self._yaw_step, -self._turn_step), self._turn_step)
+        np.mod(states.heading + swing, math.tau, out=states.heading)
+
+    def _blow(self) -> None:
+        north, east = self.context.dice("gusts").normal(
+            self.context.time_ns, self._ids * 2 + np.array([[0], [1]])
+        )
+        keep = math.exp(-self.dt / _GUST_SECONDS)
+        self._gust = self._gust * keep + (north + 1j * east) * self._gusts * math.sqrt(1 - keep**2)
+        self._wind = self._steady_wind + self._gust
+
+
+def _clip(vectors: NDArray[Any], limit: NDArray[Any]) -> NDArray[Any]:
+    vectors *= limit / np.maximum(np.abs(vectors), limit)
+    return vectors
