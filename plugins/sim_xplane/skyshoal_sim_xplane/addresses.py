@@ -1,0 +1,41 @@
+"""IPv4 addresses as users write them, and the sockets that go with them."""
+
+import socket
+
+from skyshoal import BackendError
+
+Address = tuple[str, int]
+
+XPLANE_PORT = 49000
+BEACON = ("239.255.1.1", 49707)
+
+
+def parse_address(text: str, default_port: int | None = XPLANE_PORT) -> Address:
+    host, colon, digits = text.strip().partition(":")
+    port = (int(digits) if digits.isdecimal() else None) if colon else default_port
+    if not host or not port or port > 65_535 or len(host.split()) > 1:
+        raise ValueError(f"{text!r} is not an address. Write HOST:PORT, with IPv4 or a name.")
+    return host, port
+
+
+def open_udp(host: str, port: int, setting: str) -> socket.socket:
+    """A non-blocking socket. `setting` is what the user should change if it cannot be had."""
+    udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        udp.bind((host, port))
+    except (OSError, UnicodeError) as error:
+        udp.close()
+        raise BackendError(f"cannot listen on {host}:{port}: {error}. Check {setting}.") from None
+    udp.setblocking(False)
+    return udp
+
+
+def route(peer: Address, bind: str | None) -> tuple[str, Address]:
+    """The one local address that faces `peer`, and `peer` in numbers. Nothing is sent."""
+    with open_udp(bind or "", 0, "`bind`") as probe:
+        try:
+            probe.connect(peer)
+        except (OSError, UnicodeError) as error:
+            way = f" from {bind}. Check it and `bind`" if bind else ". Check the address"
+            raise BackendError(f"cannot reach {peer[0]}:{peer[1]} ({error}){way}.") from None
+        return probe.getsockname()[0], probe.getpeername()
