@@ -1,0 +1,16 @@
+"""ns-3 as a network backend, in lockstep with the scenario's clock."""
+
+from skyshoal.hooks import Backend, Check, hookimpl
+
+SKYSHOAL_API = 1
+
+
+@hookimpl
+def skyshoal_networks() -> list[Backend]:
+    summary = "ns-3: 802.11b/a/g/n ad hoc or 802.15.4, with AODV, OLSR or DSDV routing."
+    return [Backend("ns3", summary, f"{__name__}.network:Ns3", f"{__name__}.settings:Ns3Settings")]
+
+
+@hookimpl
+def skyshoal_checks() -> list[Check]:
+    return [Check("ns-3", f"{__name__}.build:diagnose")]

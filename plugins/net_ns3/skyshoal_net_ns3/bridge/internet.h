@@ -1,0 +1,156 @@
+// UDP over the radios. Only routed unicasts and the routing protocols go through ns-3's IP
+// stack; a one-hop packet is given the same headers here, which costs a third less.
+#pragma once
+
+#include <ns3/aodv-helper.h>
+#include <ns3/aodv-routing-protocol.h>
+#include <ns3/arp-cache.h>
+#include <ns3/arp-l3-protocol.h>
+#include <ns3/dsdv-helper.h>
+#include <ns3/dsdv-routing-protocol.h>
+#include <ns3/internet-stack-helper.h>
+#include <ns3/ipv4-interface.h>
+#include <ns3/ipv4-l3-protocol.h>
+#include <ns3/olsr-helper.h>
+#include <ns3/olsr-routing-protocol.h>
+#include <ns3/traffic-control-layer.h>
+#include <ns3/udp-header.h>
+#include <ns3/udp-l4-protocol.h>
+#include <ns3/udp-socket-factory.h>
+
+#include "radio.h"
+
+namespace skyshoal {
+
+class Internet {
+  public:
+    Internet(const Options& options, Medium& medium, Flights& flights, const Radio& radio)
+        : m_medium(medium), m_flights(flights) {
+        flights.patience = radio.longestWait + Seconds(1);
+        const std::string& routing = options.at("routing");
+        if (routing == "aodv") Route<AodvHelper, aodv::RoutingProtocol>();
+        if (routing == "olsr") Route<OlsrHelper, olsr::RoutingProtocol>();
+        if (routing == "dsdv") Route<DsdvHelper, dsdv::RoutingProtocol>();
+        for (const Station& station : medium.stations) {
+            station.device->SetReceiveCallback(MakeCallback(&Internet::Receive, this));
+        }
+    }
+
+    void Send(uint64_t id, uint16_t source, uint16_t destination, Ptr<Packet> packet) {
+        const uint32_t index = m_medium.IndexOf(source);
+        const Station& station = m_medium.stations[index];
+        const uint64_t uid = packet->GetUid();
+        m_flights.Open(uid, id, index, destination);
+        if (!station.on) return;
+        if (destination == EVERYONE) {
+            AddHeaders(packet, AddressOf(source), Ipv4Address::GetBroadcast(), id);
+            station.device->Send(packet, station.device->GetBroadcast(), IPV4);
+        } else if (m_sockets.empty()) {
+            AddHeaders(packet, AddressOf(source), AddressOf(destination), id);
+            const Station& receiver = m_medium.stations[m_medium.IndexOf(destination)];
+            station.device->Send(packet, receiver.device->GetAddress(), IPV4);
+        } else if (m_sockets[index]->SendTo(packet, 0,
+                                            InetSocketAddress(AddressOf(destination), PORT)) < 0) {
+            m_flights.Lost(uid, index, Reason::no_route);
+        }
+    }
+
+    void WriteRoutesEvery(Time period, Ptr<OutputStreamWrapper> file) {
+        for (const Station& station : m_medium.stations) {
+            *file->GetStream() << "Vehicle " << station.vehicle << " at "
+                               << Simulator::Now().GetSeconds() << " s\n";
+            station.node->GetObject<Ipv4>()->GetRoutingProtocol()->PrintRoutingTable(file);
+        }
+        file->GetStream()->flush();
+        Simulator::Schedule(period, &Internet::WriteRoutesEvery, this, period, file);
+    }
+
+  private:
+    static constexpr uint16_t PORT = 47474, IPV4 = 0x0800, ARP = 0x0806;
+
+    static Ipv4Address AddressOf(uint16_t vehicle) { return Ipv4Address(0x0A000000u | vehicle); }
+
+    template <typename Helper, typename Protocol>
+    void Route() {
+        InternetStackHelper stack;
+        stack.SetIpv6StackInstall(false);
+        stack.SetRoutingHelper(Helper());
+        TimeValue routeWait;  // OLSR holds nothing back
+        for (const Station& station : m_medium.stations) {
+            stack.Install(station.node);
+            stack.AssignStreams(station.node, station.FirstStream() + 50);
+            auto protocol = station.node->GetObject<Protocol>();
+            protocol->AssignStreams(station.FirstStream() + 90);
+            protocol->GetAttributeFailSafe("MaxQueueTime", routeWait);
+            Connect(station);
+        }
+        auto ip = m_medium.stations.front().node->GetObject<Ipv4L3Protocol>();
+        auto arp = ip->GetInterface(1)->GetArpCache();
+        m_flights.patience += routeWait.Get() + arp->GetWaitReplyTimeout() *
+                                                    (AttributeOf<UintegerValue>(arp, "MaxRetries") + 1);
+    }
+
+    void Connect(const Station& station) {
+        const uint32_t index = station.node->GetId();
+        auto ip = station.node->GetObject<Ipv4L3Protocol>();
+        const uint32_t interface = ip->AddInterface(station.device);
+        ip->AddAddress(interface, {AddressOf(station.vehicle), Ipv4Mask("255.255.0.0")});
+        ip->SetMetric(interface, 1);
+        ip->SetUp(interface);
+        m_sockets.push_back(Socket::CreateSocket(station.node, UdpSocketFactory::GetTypeId()));
+        m_sockets.back()->Bind(InetSocketAddress(Ipv4Address::GetAny(), PORT));
+
+        using Why = Ipv4L3Protocol::DropReason;
+        Trace<const Ipv4Header&, Ptr<const Packet>, Why, Ptr<Ipv4>, uint32_t>(
+            ip, "Drop", [=](const Ipv4Header&, Ptr<const Packet> packet, Why why, auto, auto) {
+                bool looped = why == Ipv4L3Protocol::DROP_TTL_EXPIRED;
+                m_flights.Lost(packet->GetUid(), index,
+                               looped ? Reason::ttl_expired : Reason::no_route);
+            });
+        auto unresolved = [=](Ptr<const Packet> packet) {
+            m_flights.Lost(packet->GetUid(), index, Reason::no_arp);
+        };
+        Trace<Ptr<const Packet>>(station.node->GetObject<ArpL3Protocol>(), "Drop", unresolved);
+        Trace<Ptr<const Packet>>(ip->GetInterface(interface)->GetArpCache(), "Drop", unresolved);
+    }
+
+    static void AddHeaders(Ptr<Packet> packet, Ipv4Address from, Ipv4Address to, uint64_t id) {
+        UdpHeader udp;
+        Ipv4Header ip;
+        if (Node::ChecksumEnabled()) {
+            udp.EnableChecksums();
+            udp.InitializeChecksum(from, to, UdpL4Protocol::PROT_NUMBER);
+            ip.EnableChecksum();
+        }
+        udp.SetSourcePort(PORT);
+        udp.SetDestinationPort(PORT);
+        packet->AddHeader(udp);
+        ip.SetSource(from);
+        ip.SetDestination(to);
+        ip.SetProtocol(UdpL4Protocol::PROT_NUMBER);
+        ip.SetPayloadSize(packet->GetSize());
+        ip.SetIdentification(id);
+        ip.SetTtl(1);
+        packet->AddHeader(ip);
+    }
+
+    bool Receive(Ptr<NetDevice> device, Ptr<const Packet> packet, uint16_t protocol,
+                 const Address& from) {
+        const Ptr<Node> node = device->GetNode();
+        if (m_flights.Received(packet->GetUid(), node->GetId()) || m_sockets.empty()) return true;
+        if (!protocol) {  // an 802.15.4 frame does not say; an ARP message starts with a zero
+            uint8_t first = 0;
+            packet->CopyData(&first, 1);
+            protocol = first ? IPV4 : ARP;
+        }
+        node->GetObject<TrafficControlLayer>()->Receive(device, packet, protocol, from,
+                                                        device->GetAddress(), NetDevice::PACKET_HOST);
+        return true;
+    }
+
+    Medium& m_medium;
+    Flights& m_flights;
+    std::vector<Ptr<Socket>> m_sockets;  // empty without routing
+};
+
+}  // namespace skyshoal

@@ -1,0 +1,117 @@
+"""Finds ns-3, and compiles the bridge against it once."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from skyshoal import BackendError
+from skyshoal.hooks import Finding
+
+VERSION = "3.37"
+INSTALL = "sudo apt install g++ libns3-dev"
+
+_SOURCES = Path(__file__).with_name("bridge")
+_PREFIXES = (Path("/usr/local"), Path("/usr"))
+_MODULES = (
+    *("core", "network", "mobility", "propagation", "spectrum", "wifi", "lr-wpan"),
+    *("traffic-control", "internet", "aodv", "olsr", "dsdv"),
+)
+
+
+class Installation(NamedTuple):
+    include: Path
+    libraries: list[Path]
+
+    def command(self, source: Path) -> list[str]:
+        """Compiles a program against it, once `-o FILE` is added."""
+        compiler = shlex.split(os.environ.get("CXX") or "g++")
+        if not shutil.which(compiler[0]):
+            raise BackendError(
+                f"ns-3 needs a C++ compiler, and {compiler[0]} is missing: {INSTALL}"
+            )
+        return [
+            *(*compiler, "-std=c++17", "-O2", f"-I{self.include}", str(source)),
+            *(*map(str, self.libraries), f"-Wl,-rpath,{self.libraries[0].parent}"),
+        ]
+
+
+def find(ns3_dir: Path | None = None) -> Installation:
+    for prefix in (ns3_dir / "build", ns3_dir) if ns3_dir else _PREFIXES:
+        # Debian has libns3-core.so; a tree has libns3.37-core-default.so, or another profile.
+        cores = [*prefix.glob("lib*/libns3*-core*.so"), *prefix.glob("lib/*/libns3*-core*.so")]
+        if cores and (prefix / "include/ns3/simulator.h").exists():
+            core = max(cores, key=lambda path: ("-test" not in path.name, path.stat().st_mtime))
+            libraries = [core.with_name(core.name.replace("-core", f"-{m}")) for m in _MODULES]
+            for library in libraries:
+                if not library.exists():
+                    raise BackendError(f"ns-3 lacks {library}. Build it with that module enabled.")
+            return Installation(prefix / "include", libraries)
+    if ns3_dir:
+        raise BackendError(
+            f"there is no built ns-3 in {ns3_dir}. Build it, or remove `ns3_dir` and run: {INSTALL}"
+        )
+    raise BackendError(f"ns-3 is not installed: {INSTALL}")
+
+
+def bridge(ns3_dir: Path | None = None) -> Path:
+    """The bridge's executable. Of several processes that ask at once, one compiles it."""
+    installation = find(ns3_dir)
+    command = installation.command(_SOURCES / "main.cc")
+    key = hashlib.sha256(repr((installation, os.uname().machine)).encode())
+    key.update(repr([library.stat().st_mtime for library in installation.libraries]).encode())
+    for source in sorted(_SOURCES.iterdir()):
+        key.update(source.read_bytes())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skyshoal"
+    program = cache / f"ns3-bridge-{key.hexdigest()[:16]}"
+    if not program.exists():
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            with program.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not program.exists():
+                    _compile(command, program, installation)
+        except OSError as error:
+            raise BackendError(
+                f"cannot keep the ns-3 bridge in {cache}: {error}. Set XDG_CACHE_HOME."
+            ) from None
+    return program
+
+
+def diagnose() -> Finding:
+    try:
+        installation = find()
+        installation.command(_SOURCES)
+    except BackendError as error:
+        return Finding(False, str(error).removesuffix(f": {INSTALL}"), INSTALL)
+    version = _version(installation)
+    if version != VERSION:
+        remedy = f"build ns-{VERSION} from https://www.nsnam.org/releases/ and set `ns3_dir`"
+        return Finding(False, f"found ns-{version}; the bridge is written for ns-{VERSION}", remedy)
+    return Finding(True, f"ns-{version} in {installation.libraries[0].parent}")
+
+
+def _version(installation: Installation) -> str:
+    found = re.search(r"libns3(?:-core\.so)?\.([\d.]+)", installation.libraries[0].resolve().name)
+    return f"3.{found[1].split('.')[0]}" if found else "3-dev"
+
+
+def _compile(command: list[str], program: Path, installation: Installation) -> None:
+    print("Compiling the ns-3 bridge. This happens once.", file=sys.stderr)
+    # A compiler that outlives a killed run must not write into the next one's file.
+    partial = program.with_suffix(f".{os.getpid()}")
+    done = subprocess.run([*command, "-o", partial], capture_output=True, text=True)
+    if done.returncode:
+        errors = [line for line in done.stderr.splitlines() if "error" in line]
+        raise BackendError(
+            f"the bridge, which is written for ns-{VERSION}, did not compile against the "
+            f"ns-{_version(installation)} in {installation.include.parent}. Point `ns3_dir` at a "
+            f"build of ns-{VERSION}.\n" + ("\n".join(errors[:5]) or done.stderr[-1000:])
+        )
+    partial.rename(program)

@@ -1,0 +1,126 @@
+"""The pipes to the bridge. bridge/wire.h is the other end, and has the same layouts."""
+
+import contextlib
+import struct
+import subprocess
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.backend import Child
+
+_ORDER = struct.Struct("=BqQHHI")
+_HEADER = struct.Struct("=q4I")
+_FATE = struct.Struct("=QqI")
+_PART = struct.Struct("=QqfHB?")
+_SAMPLE = struct.Struct("=qHQQ")
+_NEVER = 2**62
+
+
+class Verb(IntEnum):
+    JOIN, MOVE, RANGE, SEND, SWITCH, ADVANCE, FINISH = range(7)
+
+
+class Greeting(NamedTuple):
+    shortest_ns: int
+    ns_per_byte: float
+    """A packet takes at least `shortest_ns`, and this for each byte of its payload."""
+    mtu: int
+    reasons: list[str]
+
+
+class Attempts(NamedTuple):
+    """Packets whose every attempt is known. The columns have an entry an attempt."""
+
+    fates: Iterator[tuple[int, int, int]]
+    """Packet, time, and how many attempts."""
+    later_ns: NDArray[np.int64]
+    rssi_dbm: NDArray[np.float32]
+    receivers: bytes
+    reasons: bytes
+
+
+class Reply(NamedTuple):
+    next_delivery_ns: int | None
+    attempts: Attempts | None
+    parts: Iterator[tuple[int, int, float, int, int, bool]]
+    """Packet, time, RSSI, receiver, reason, and whether it only marks the end of the packet."""
+    samples: Iterator[tuple[int, int, int, int]]
+    """Time, vehicle, data bytes and overhead bytes."""
+
+
+class Bridge:
+    """Orders wait in `pending` until one needs a reply."""
+
+    def __init__(self, command: Sequence[object], folder: Path) -> None:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._child = Child("the ns-3 bridge", command, folder / "bridge.log", cwd=folder, **pipes)
+        assert self._child.process.stdin and self._child.process.stdout
+        self._orders, self._replies = self._child.process.stdin, self._child.process.stdout
+        self.pending = bytearray()
+
+    def order(
+        self,
+        verb: Verb,
+        time_ns: int,
+        body: bytes = b"",
+        vehicle: int = 0,
+        argument: int = 0,
+        packet: int = 0,
+    ) -> None:
+        self.pending += _ORDER.pack(verb, time_ns, packet, vehicle, argument, len(body)) + body
+
+    def join(self, vehicles: Sequence[int]) -> Greeting:
+        self.order(Verb.JOIN, 0, np.array(vehicles, np.uint16).tobytes())
+        self._flush()
+        shortest, per_byte, mtu, *reasons = (self._replies.readline() or self._fail()).split()
+        return Greeting(int(shortest), float(per_byte), int(mtu), [r.decode() for r in reasons])
+
+    def ask(self, verb: Verb, time_ns: int) -> Reply:
+        self.order(verb, time_ns)
+        self._flush()
+        read = self._read
+        next_ns, fates, count, parts, samples = _HEADER.unpack(read(_HEADER.size))
+        attempts = None
+        if fates:
+            body = read(15 * count + _FATE.size * fates)
+            attempts = Attempts(
+                _FATE.iter_unpack(body[15 * count :]),
+                np.frombuffer(body, np.int64, count),
+                np.frombuffer(body, np.float32, count, 8 * count),
+                body[12 * count : 14 * count],
+                body[14 * count : 15 * count],
+            )
+        return Reply(
+            None if next_ns >= _NEVER else next_ns,
+            attempts,
+            _PART.iter_unpack(read(_PART.size * parts)),
+            _SAMPLE.iter_unpack(read(_SAMPLE.size * samples)),
+        )
+
+    def close(self) -> None:
+        # At the end of its input it completes the captures and exits.
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            self._orders.close()
+            self._child.process.wait(5)
+        self._child.stop()
+
+    def _flush(self) -> None:
+        try:
+            self._orders.write(self.pending)
+            self._orders.flush()
+        except BrokenPipeError:
+            self._fail()
+        self.pending.clear()
+
+    def _read(self, size: int) -> bytes:
+        data = self._replies.read(size)
+        return data if len(data) == size else self._fail()
+
+    def _fail(self) -> NoReturn:
+        self._child.check(grace=2)
+        raise self._child.error("stopped answering")
