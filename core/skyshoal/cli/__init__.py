@@ -18,8 +18,11 @@ _BUILT_IN = [
         ("check", "Check a scenario without running it.", "catalogue:check"),
         ("examples", "List the bundled examples.", "catalogue:examples"),
         ("new", "Copy an example into a folder, to edit.", "catalogue:new"),
+        ("new-plugin", "Start a plugin of your own.", "new_plugin:new_plugin"),
         ("plugins", "List the backends, or the settings of one.", "catalogue:plugins"),
         ("doctor", "Say what is missing, and how to install it.", "catalogue:doctor"),
+        ("join", "Host a part of a run that listens on another machine.", "machines:join"),
+        ("keys", "Make the keys for a run across machines.", "machines:keys"),
     ]
 ]
 
@@ -28,7 +31,12 @@ class _LazyCommands(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._known = {command.name: command for command in _BUILT_IN}
-        self._known |= {k: v for k, v in Registry().commands.items() if k not in self._known}
+        for name, command in Registry().commands.items():
+            if self._known.setdefault(name, command) is not command:
+                print(
+                    f"warning: a plugin offers the command {name!r}, which is taken",
+                    file=sys.stderr,
+                )
         for name, command in self._known.items():
             self.add_command(TyperCommand(name, short_help=command.summary))
 

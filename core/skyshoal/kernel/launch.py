@@ -1,22 +1,21 @@
 """`skyshoal.run`: checks a scenario, builds its components, runs the clock and cleans up."""
 
-import gc
 import math
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any
 
 from skyshoal import hooks
 from skyshoal.backend import Control, Observer, RunInfo
 from skyshoal.errors import BackendError, RunFailed, ScenarioError, suggest
 from skyshoal.kernel.bus import Bus, ComponentFailed
+from skyshoal.kernel.cast import Cast
 from skyshoal.kernel.clock import Clock, Deadlock
-from skyshoal.kernel.remote import check_portable, start_workers
-from skyshoal.kernel.roles import Role, build, divide
+from skyshoal.kernel.keys import WAIT, Door
+from skyshoal.kernel.process import calm_collector, signals_as_requests
+from skyshoal.kernel.roles import Role
 from skyshoal.messages import SECOND
 from skyshoal.record.folder import claim_folder, write_scenario, write_summary
 from skyshoal.record.recorder import Recorder
@@ -34,6 +33,9 @@ def run(
     speed: float | str | None = None,
     set: Overrides = (),
     workers: int = 0,
+    listen: str | None = None,
+    key: str | os.PathLike[str] | None = None,
+    wait: float = WAIT,
     control: Control | None = None,
     observers: Iterable[Callable[[RunInfo, Control], Observer]] = (),
     plugins: Iterable[object] = (),
@@ -58,18 +60,21 @@ def run(
     if workers < 0:
         raise ScenarioError(f"--workers: must be at least 0, not {workers}")
     source = Scenario.load(scenario, registry).set(set)
-    plan = resolve(source if seed is None else source.set({"seed": seed}), registry)
+    source = source if seed is None else source.set({"seed": seed})
+    plan = resolve(source, registry)
     everyone = frozenset(range(1, len(plan.vehicles) + 1))
     local = everyone if only is None else frozenset(only)
     if not local or local - everyone:
         raise ScenarioError(f"{plan.label}: vehicle ids run from 1 to {len(everyone)}")
     pace = _speed(speed)
     options = {k: v for k, v in options.items() if v is not None and v is not False}
-    if workers:
-        check_portable(plan)
+    if key is not None and listen is None:
+        raise ScenarioError("--key: it guards the address of `--listen`, so give that too")
+    door = None if listen is None else Door.of(listen, key, wait, "run")
     watchers = [hooks.resolve(w.factory) for w in registry.observers.values() if w.name in options]
     with claim_folder(out, plan.name) as folder:
         info = RunInfo(plan, folder, options, local, unattended)
+        cast = Cast(info, registry, workers, door, source)
         control = control or Control()
         control.run = info
         with ExitStack() as outermost:
@@ -78,7 +83,7 @@ def run(
                 watching.append(make(info, control))
                 outermost.callback(watching[-1].close)
                 watching[-1].start()
-            return _execute(info, registry, control, watching, pace, workers)
+            return _execute(info, registry, control, watching, pace, cast)
 
 
 def _execute(
@@ -87,9 +92,10 @@ def _execute(
     control: Control,
     observers: list[Observer],
     speed: float | None,
-    workers: int,
+    cast: Cast,
 ) -> Result:
     write_scenario(info, registry.versions)
+    observers = list(observers)
     recorder = Recorder(info, observers)
     clock: Clock | None = None
     status, error, started = "failed", "", time.monotonic()
@@ -99,11 +105,10 @@ def _execute(
         cleanup.callback(recorder.close)
         bus.attach_local(Role("recorder", "recorder", "the recorder"), recorder)
         try:
-            roles = divide(info, workers)
-            _attach(roles, info, registry, bus, cleanup)
+            observers += cast.attach(bus, control, cleanup)
             clock = Clock(info, bus, control, any(each.interactive for each in observers))
             clock.start(speed)
-            with _signals_as_requests(control), _calm_collector():
+            with signals_as_requests(control), calm_collector():
                 clock.run()
             status = clock.status
         except ComponentFailed as failure:
@@ -120,8 +125,8 @@ def _execute(
         except KeyboardInterrupt:
             status = "interrupted"
         failures = clock.stop(status) if clock else []
-    if failures and not error:
-        status, error = "failed", str(failures[0])
+    if not error and (problems := [*failures, *cast.problems]):
+        status, error = "failed", str(problems[0])
     if error.endswith("`duration`:"):
         error = "\n  ".join([error, *recorder.waiting])
     if recorder.live_events:
@@ -155,18 +160,6 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-def _attach(
-    roles: list[Role], info: RunInfo, registry: Registry, bus: Bus, cleanup: ExitStack
-) -> None:
-    for role in roles:
-        if not role.in_worker:
-            component = build(role, info, registry)
-            cleanup.callback(component.close)
-            bus.attach_local(role, component)
-    if in_workers := [role for role in roles if role.in_worker]:
-        start_workers(in_workers, info, bus, cleanup)
-
-
 def _speed(speed: float | str | None) -> float | None:
     if speed is None:
         return None
@@ -177,33 +170,3 @@ def _speed(speed: float | str | None) -> float | None:
     if not value > 0:
         raise ScenarioError(f"--speed: must be a number above 0, or max, not {speed!r}")
     return value
-
-
-@contextmanager
-def _signals_as_requests(control: Control) -> Iterator[None]:
-    """The first Ctrl-C ends the run between windows, where all is consistent. The second is raw."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def request_stop(*_: object) -> None:
-        control.stop("interrupted")
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = {each: signal.signal(each, request_stop) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for each, handler in previous.items():
-            signal.signal(each, handler or signal.SIG_DFL)
-
-
-@contextmanager
-def _calm_collector() -> Iterator[None]:
-    """Packets come and go by the thousand, and each wave would set off a useless collection."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(max(thresholds[0], 50_000), *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
