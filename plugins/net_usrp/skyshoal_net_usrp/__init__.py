@@ -1,0 +1,29 @@
+"""A GNU Radio packet modem, on real USRPs or in simulated air."""
+
+from pathlib import Path
+
+from skyshoal.hooks import Backend, Check, Example, hookimpl
+
+SKYSHOAL_API = 1
+
+
+@hookimpl
+def skyshoal_networks() -> list[Backend]:
+    summary = "A GNU Radio packet modem, on real USRPs or in simulated air."
+    return [
+        Backend("usrp", summary, f"{__name__}.backend:Usrp", f"{__name__}.settings:UsrpSettings")
+    ]
+
+
+@hookimpl
+def skyshoal_examples() -> list[Example]:
+    summary = "A convoy whose first two vehicles talk by software radio, and the rest by emulation."
+    return [Example("mixed-radios", summary, Path(__file__).parent / "mixed_radios/scenario.toml")]
+
+
+@hookimpl
+def skyshoal_checks() -> list[Check]:
+    return [
+        Check("GNU Radio", f"{__name__}.install:check_gnuradio"),
+        Check("USRP", f"{__name__}.install:check_device"),
+    ]
