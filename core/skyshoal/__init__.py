@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from skyshoal.agents.inbox import Packet
     from skyshoal.agents.node import Node
     from skyshoal.kernel.launch import run
+    from skyshoal.kernel.parcel import Parcel
     from skyshoal.record.result import Result
     from skyshoal.scenario.source import Scenario
 
@@ -22,6 +23,7 @@ __all__ = [
     "CommandError",
     "Node",
     "Packet",
+    "Parcel",
     "Result",
     "RunFailed",
     "Scenario",
@@ -36,6 +38,7 @@ _LAZY = {
     "Capability": "agents.capability",
     "Node": "agents.node",
     "Packet": "agents.inbox",
+    "Parcel": "kernel.parcel",
     "Result": "record.result",
     "Scenario": "scenario.source",
     "run": "kernel.launch",

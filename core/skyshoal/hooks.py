@@ -85,6 +85,13 @@ class Check(NamedTuple):
     function: Ref
 
 
+class Estimate(NamedTuple):
+    """Lines for `skyshoal check`: a function from a `Plan` to strings."""
+
+    name: str
+    function: Ref
+
+
 class Hooks(Protocol):
     @_hookspec
     def skyshoal_vehicles(self) -> Iterable[Backend]:
@@ -121,6 +128,10 @@ class Hooks(Protocol):
     @_hookspec
     def skyshoal_checks(self) -> Iterable[Check]:
         """Checks for `doctor`."""
+
+    @_hookspec
+    def skyshoal_estimates(self) -> Iterable[Estimate]:
+        """What `check` can foretell of a scenario."""
 
     @_hookspec
     def skyshoal_defaults(self) -> Mapping[str, str]:

@@ -34,6 +34,7 @@ class Registry:
         self.options: dict[str, hooks.RunOption] = {}
         self.observers: dict[str, hooks.Watcher] = {}
         self.checks: dict[str, hooks.Check] = {}
+        self.estimates: dict[str, hooks.Estimate] = {}
         self.defaults: dict[str, str] = {}
         self.problems: list[str] = []
         self.owners: dict[tuple[str, str], str] = {}

@@ -19,7 +19,7 @@ from skyshoal.agents.node import Node
 from skyshoal.agents.typed import Kinds, to_json_value
 from skyshoal.agents.watchdog import Watchdog
 from skyshoal.backend import Context, RunInfo, States
-from skyshoal.errors import BackendError, CommandError
+from skyshoal.errors import BackendError, CommandError, ScenarioError
 from skyshoal.kernel.component import Component
 from skyshoal.messages import (
     NEVER,
@@ -68,7 +68,7 @@ class AgentHost(Component):
         self._loader = AgentLoader(self.plan.folder, registry)
         self._hosted = frozenset(vehicles)
         self._resolution = self.plan.clock.resolution_ns
-        self._deliveries = Deliveries(self._resolution, self.kinds, self._hosted)
+        self._deliveries = Deliveries(self.context, self.kinds, self._hosted)
         self._controls: dict[int, tuple[Abilities, Orders]] = {}
         self._nodes: dict[int, Node] = {}
         self._mains: dict[int, asyncio.Task[None]] = {}
@@ -91,6 +91,10 @@ class AgentHost(Component):
         self.on("event", Happening, self._on_event)
 
     def start(self) -> Ready:
+        for spec in {spec.group: spec for spec in self.plan.vehicles}.values():
+            # Agents hosted elsewhere are loaded too, for the message classes that they define.
+            with contextlib.suppress(ScenarioError):
+                self._loader.load(spec)
         for vehicle in sorted(self._hosted):
             agent = self._loader.load(self.plan.vehicle(vehicle))
             node = Node(self, vehicle, Helm(self, vehicle, *self._controls[vehicle]))
@@ -101,7 +105,7 @@ class AgentHost(Component):
             lambda: (self.loop.now, self.loop.owner) if self._running else None,
         )
         self._tell_due()
-        return Ready(self.context.name)
+        return Ready(self.context.name, wall_clock=self._loader.any_on_wall_clock)
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         self._limit, self._lookahead = until_ns, lookahead_ns

@@ -25,6 +25,9 @@ def check(
     registry = Registry()
     plan = resolve(Scenario.load(scenario, registry).set(set_ or ()), registry)
     print(f"{plan.label}: ok. Vehicles: {len(plan.vehicles):,}. Networks: {len(plan.networks)}.")
+    for estimate in registry.estimates.values():
+        for line in hooks.resolve(estimate.function)(plan):
+            print(line)
 
 
 def examples() -> None:

@@ -160,7 +160,7 @@ class Clock:
         return failures
 
     def _guard(self, ready: Ready, peer: Peer, speed: float | None) -> None:
-        label, title = self._run.plan.label, peer.role.title
+        label, title = self._run.plan.label, peer.role.title or "an agent"
         if ready.wall_clock and speed not in (None, 1):
             raise ScenarioError(f"--speed: {title} runs on the wall clock, so the speed must be 1")
         if ready.hardware and self._run.unattended:

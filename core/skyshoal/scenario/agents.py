@@ -52,7 +52,7 @@ def reference(agent: Any, folder: Path) -> str:
     name = getattr(agent, "__qualname__", repr(agent))
     module = sys.modules.get(getattr(agent, "__module__", ""))
     file = getattr(module, "__file__", None)
-    if module and file and not module.__package__:
+    if file and not Path(file).with_name("__init__.py").exists():
         return f"{Path(file).resolve()}:{name}"
     return f"{getattr(module, '__name__', '')}:{name}"
 
@@ -64,6 +64,8 @@ class AgentLoader:
         self._folder, self._registry = folder, registry
         self._files: dict[Path, types.ModuleType] = {}
         self._groups: dict[int, AgentFunction] = {}
+        self.any_on_wall_clock = False
+        """An agent that talks to the outside world says so with `function.wall_clock = True`."""
 
     def load(self, vehicle: VehicleSpec[Any]) -> AgentFunction:
         """The vehicle's agent with its parameters bound: a function of the node alone."""
@@ -72,6 +74,7 @@ class AgentLoader:
             function = self._find(vehicle.agent, f"{key}.agent")
             if not inspect.iscoroutinefunction(function):
                 raise ScenarioError(f"{key}.agent: {vehicle.agent!r} must be an `async def`")
+            self.any_on_wall_clock |= getattr(function, "wall_clock", False)
             params = self._check(function, vehicle.params, key)
             # Each vehicle gets its own lists and tables, as it would in a process of its own.
             self._groups[vehicle.group] = lambda node: function(node, **copy_tables(params))
@@ -108,8 +111,9 @@ class AgentLoader:
             # Never the bare stem: a user's `random.py` must not replace the library's.
             module = types.ModuleType(f"skyshoal_agent_{path.stem}")
             module.__file__ = str(path)
-            sys.modules[module.__name__] = self._files[path] = module
+            sys.modules[module.__name__] = module
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            self._files[path] = module
         return self._files[path]
 
     def _check(self, function: Any, params: Mapping[str, Any], key: str) -> dict[str, Any]:

@@ -66,9 +66,16 @@ class Scenario:
                 raise ScenarioError(f"{self.label}: --set {key}: {error}") from None
         # The chosen backend's sub-table would otherwise win over the value just set.
         for table, key in touched:
-            own = table.get(str(table.get("backend")))
-            if isinstance(own, dict) and not any(own is t and key == k for t, k in touched):
-                own.pop(key, None)
+            if (
+                any(isinstance(value, dict) for value in table.values())
+                and table is not changed.table
+            ):
+                for name in (
+                    [table["backend"]] if "backend" in table else Registry().defaults.values()
+                ):
+                    own = table.get(str(name))
+                    if isinstance(own, dict) and not any(own is t and key == k for t, k in touched):
+                        own.pop(key, None)
         return changed
 
 

@@ -33,7 +33,7 @@ class Neighbours:
         self._anchor: NDArray[np.float64] | None = None
         self._too_dense = bool(np.isinf(self._margin))
         self._asked = 0
-        self._table = b""
+        self._table: bytes = b""
         self.moved()
 
     def moved(self) -> None:

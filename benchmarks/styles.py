@@ -1,0 +1,37 @@
+"""The flock written in each ordinary way and with each feature on, against its fastest form."""
+
+from measure import row, skyshoal_run
+
+FLOCK = {"agent": "flock", "count": 300, "duration": 10}
+SENSORS = ["current", "baro", "gps"]
+WAYS = {
+    "`async for` over `packets()`": {"reading": "packets"},
+    "`await receive()`": {"reading": "receive"},
+    "a `sleep` loop for `every`": {"timing": "sleep"},
+    "typed messages": {"typed": True},
+    "unpacking and `steer` on every packet": {"reading": "steer"},
+}
+FEATURES = {
+    "three sensors on and read": {"sensors": SENSORS, "vehicle": {"sensors": SENSORS}},
+    "`loss` and `jitter`": {"network": {"loss": 0.1, "jitter": 0.01}},
+    "path loss and bit rate": {"network": {"model": "path_loss", "bitrate": 1e6}},
+    "100 groups, 4 networks": {"groups": 100, "networks": 4},
+    "64 kB payloads": {"padding": 64_000, "duration": 2},
+}
+
+
+def cost(**changes):
+    measured = skyshoal_run(**{**FLOCK, **changes})
+    return measured["cpu"] / measured["deliveries"]
+
+
+fastest = cost()
+for name, changes in WAYS.items():
+    ratio = cost(**changes) / fastest
+    row(f"Flock, 300, with {name}: CPU a delivery", "under 3x", f"{ratio:.1f}x", ratio < 3)
+for name, changes in FEATURES.items():
+    row(f"Flock, 300, with {name}: CPU a delivery", "", f"{cost(**changes) / fastest:.1f}x")
+
+heavy = {"agent": "thinker", "count": 200, "duration": 3}
+gain = skyshoal_run(**heavy)["wall"] / skyshoal_run(**heavy, options={"workers": 2})["wall"]
+row("200 CPU-heavy agents: `--workers 2`, start-up included", "1.7x", f"{gain:.2f}x", gain >= 1.7)

@@ -1,0 +1,47 @@
+"""Flock and chain beside gradysim, and how cost grows with the swarm."""
+
+from measure import in_process, row, skyshoal_run
+
+# Agent, vehicles, simulated seconds for each side, and the ratio to reach. gradysim compares
+# every pair on every broadcast, so its cost a second hardly depends on how long it flies.
+RACES = [
+    ("flock", 1000, 20, 2, 50),
+    ("flock", 100, 20, 20, 10),
+    ("flock", 10, 80, 80, 2),
+    ("chain", 100, 80, 80, 2),
+]
+
+ours = {}
+for agent, count, seconds, peer_seconds, target in RACES:
+    us = ours[agent, count] = skyshoal_run(agent=agent, count=count, duration=seconds)
+    peer = in_process("peer_gradysim.py", agent=agent, count=count, duration=peer_seconds)
+    ratio = peer["cpu"] / us["cpu"]
+    row(
+        f"{agent.title()}, {count:,} vehicles: CPU s a simulated s, beside gradysim",
+        f"{target}x",
+        f"{ratio:.1f}x ({us['cpu']:.2g} against {peer['cpu']:.2g})",
+        ratio >= target,
+    )
+
+short, long = ours["flock", 1000], skyshoal_run(agent="flock", count=1000, duration=80)
+row(
+    "Flock, 1,000: peak memory after 20 s and 80 s",
+    "under 400 MB, flat",
+    f"{short['megabytes']:.0f} and {long['megabytes']:.0f} MB",
+    long["megabytes"] < min(400, 1.1 * short["megabytes"]),
+)
+large = skyshoal_run(agent="flock", count=5000, duration=10)
+row(
+    "Flock, 5,000: wall s a simulated s, and peak memory",
+    "under 1, and 1 GB",
+    f"{large['wall']:.2f}, {large['megabytes']:.0f} MB",
+    large["wall"] < 1 and large["megabytes"] < 1000,
+)
+sizes = [ours["flock", 100], short, large, skyshoal_run(agent="flock", count=10_000, duration=5)]
+costs = [1e9 * each["cpu"] / each["deliveries"] for each in sizes]
+row(
+    "Flock, 100, 1,000, 5,000 and 10,000: CPU ns a delivery",
+    "grows under 2x",
+    ", ".join(f"{cost:.0f}" for cost in costs),
+    max(costs) < 2 * costs[0],
+)
