@@ -1,6 +1,8 @@
 """ns-3 as a network backend, in lockstep with the scenario's clock."""
 
-from skyshoal.hooks import Backend, Check, hookimpl
+from pathlib import Path
+
+from skyshoal.hooks import Backend, Check, Example, hookimpl
 
 SKYSHOAL_API = 1
 
@@ -14,3 +16,20 @@ def skyshoal_networks() -> list[Backend]:
 @hookimpl
 def skyshoal_checks() -> list[Check]:
     return [Check("ns-3", f"{__name__}.build:diagnose")]
+
+
+@hookimpl
+def skyshoal_examples() -> list[Example]:
+    here = Path(__file__).parent
+    return [
+        Example(
+            "range-sweep",
+            "802.11b reception against distance at four rates, on ns-3.",
+            here / "range_sweep/scenario.toml",
+        ),
+        Example(
+            "manet",
+            "Seven circling vehicles relay packets with OLSR or AODV, on ns-3.",
+            here / "manet/scenario.toml",
+        ),
+    ]
