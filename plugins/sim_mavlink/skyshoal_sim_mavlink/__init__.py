@@ -1,0 +1,40 @@
+"""Real autopilots: ArduPilot's firmware in simulation, and vehicles over MAVLink."""
+
+from skyshoal.hooks import Backend, Check, CliCommand, RunOption, hookimpl
+
+SKYSHOAL_API = 1
+
+CONSENT = RunOption("allow_arming", "Consent to arming real vehicles. Their motors will turn.")
+
+
+@hookimpl
+def skyshoal_vehicles() -> list[Backend]:
+    return [
+        Backend(
+            "ardupilot",
+            "ArduPilot's real firmware in SITL: Copter in lockstep, or Plane, Rover and Sub.",
+            f"{__name__}.ardupilot:ArduPilot",
+            f"{__name__}.sitl:ArduPilotSettings",
+        ),
+        Backend(
+            "mavlink",
+            "A running autopilot, real or not, by serial port, UDP or TCP.",
+            f"{__name__}.attached:Attached",
+            f"{__name__}.attached:MavlinkSettings",
+        ),
+    ]
+
+
+@hookimpl
+def skyshoal_options() -> list[RunOption]:
+    return [CONSENT]
+
+
+@hookimpl
+def skyshoal_commands() -> list[CliCommand]:
+    return [CliCommand("fly", "Run one agent on its real vehicle.", f"{__name__}.fly:fly")]
+
+
+@hookimpl
+def skyshoal_checks() -> list[Check]:
+    return [Check("ArduPilot SITL", f"{__name__}.sitl:doctor")]

@@ -1,0 +1,151 @@
+"""The `ardupilot` backend: real firmware, a SITL process a vehicle."""
+
+import socket
+import sys
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from skyshoal import ScenarioError
+from skyshoal.backend import SECOND, Child, Command, SettingError
+from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_sim_mavlink import enclosure, sitl
+from skyshoal_sim_mavlink.autopilot import Task
+from skyshoal_sim_mavlink.fleet import Fleet, Member
+from skyshoal_sim_mavlink.link import Link, LoopbackPort
+from skyshoal_sim_mavlink.lockstep import Lockstep
+from skyshoal_sim_mavlink.physics import GRAVITY, Quadrotors
+from skyshoal_sim_mavlink.sitl import ArduPilotSettings
+
+_THREADED = ("LOG_BACKEND_TYPE", "SCR_ENABLE", "OA_TYPE")
+"""Each starts a thread in SITL that runs on the wall clock."""
+_EXPOSED = (
+    "SITL shares this machine's network, and takes physics on a UDP port of every interface. "
+    "On a network that you do not trust, firewall it."
+)
+
+
+class ArduPilot(Fleet[ArduPilotSettings]):
+    _lockstep: Lockstep | None = None
+
+    @classmethod
+    def check(cls, group: Sequence[VehicleSpec[ArduPilotSettings]], plan: Plan) -> None:
+        settings = group[0].settings
+        sitl.find_binary(settings)
+        sitl.parameters(settings)
+        on_xplane = [v for v in plan.vehicles if getattr(v.settings, "physics", "") == "xplane"]
+        if settings.physics == "xplane" and len(on_xplane) > 1:
+            raise SettingError("physics", "SITL's X-Plane ports are fixed, so only one can use it")
+
+    @classmethod
+    def batch(cls, settings: ArduPilotSettings) -> Hashable:
+        return settings.frame_rate if settings.source == "lockstep" else None
+
+    def start(self) -> None:
+        settings = self.vehicles[0].settings
+        self.wall_clock = settings.source != "lockstep"
+        self._children: list[Child] = []
+        physics_sockets = [self._launch(spec) for spec in self.vehicles]
+        if not self.wall_clock:
+            east, north, up = np.array([spec.settings.wind for spec in self.vehicles]).T
+            physics = Quadrotors(
+                self.states.heading, np.array([north, east, -up]), 1 / settings.frame_rate
+            )
+            self._lockstep = Lockstep(self._children, physics_sockets, physics, settings.frame_rate)
+        self.boot()
+        for link in self.links:
+            link.garbage = 0  # the port is its console until MAVLink starts
+
+    def now(self) -> float:
+        return self._lockstep.now if self._lockstep else super().now()
+
+    def idle(self) -> None:
+        if self._lockstep:
+            self._lockstep.advance(self.period_ns / SECOND)
+        else:
+            super().idle()
+            self._check_children()
+
+    def prepare(self, member: Member) -> Task[None]:
+        settings, autopilot = member.spec.settings, member.autopilot
+        yield from super().prepare(member)
+        # SITL passes over a name that it does not know without a word.
+        wanted = [name.upper() for name in settings.parameters]
+        found = yield from autopilot.read(*wanted)
+        if unknown := [name for name in wanted if name not in found]:
+            raise ScenarioError(
+                f"vehicles.{member.spec.group}.parameters: this ardu{settings.vehicle} has no "
+                f"parameter {', '.join(unknown)}"
+            )
+        if settings.source == "sitl":
+            yield from autopilot.write("SIM_SPEEDUP", 1)
+
+    def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
+        elapsed = (time_ns - self._stepped_ns) / SECOND
+        if self._lockstep:
+            self._lockstep.advance(elapsed)
+        else:
+            self._check_children()
+        for row, member in enumerate(self.members):
+            if member.dead:
+                self._fall(row, elapsed)
+        return super().step(time_ns, commands)
+
+    def kill(self, vehicle: int) -> None:
+        row = self.context.rows[vehicle]
+        if not self.members[row].dead:
+            super().kill(vehicle)
+            self._children[row].stop(grace=0.2)
+            if self._lockstep:
+                self._lockstep.drop(row)
+
+    def _launch(self, spec: VehicleSpec[ArduPilotSettings]) -> socket.socket:
+        """Returns the socket to which it will send its motor outputs."""
+        folder = self.context.folder() / f"sitl-{spec.id}"
+        folder.mkdir()
+        values = sitl.parameters(spec.settings)
+        lines = (f"{name} {value:.10g}\n" for name, value in values.items())
+        (folder / "defaults.parm").write_text("".join(lines))
+        self.reproducible &= not any(values.get(name) for name in _THREADED)
+        # X-Plane runs outside, so SITL must be able to reach it.
+        wish = enclosure.EXPOSED if spec.settings.source == "xplane" else enclosure.ENCLOSED
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                launcher = [sys.executable, "-IS", enclosure.__file__, theirs.fileno()]
+                child = Child(
+                    f"the autopilot of vehicle {spec.id}",
+                    [*launcher, wish.decode(), *sitl.command(spec, self.context.plan.origin)],
+                    folder / "output.txt",
+                    cwd=folder,
+                    pass_fds=[theirs.fileno()],
+                )
+            self.cleanup.callback(child.stop)
+            # Blocked on its physics, it would sit out the grace that follows a polite signal.
+            self.cleanup.callback(child.process.kill)
+            self._children.append(child)
+            verdict, descriptors, *_ = socket.recv_fds(ours, 16, 2)
+        if not descriptors:
+            raise child.error("could not start")
+        mavlink, physics = (
+            self.cleanup.enter_context(socket.socket(fileno=d)) for d in descriptors
+        )
+        if verdict == enclosure.EXPOSED and spec.settings.source != "sitl" and not self.members:
+            self.context.log(_EXPOSED, level="WARNING")
+        self.enlist(spec, Link(LoopbackPort(mavlink)), None)
+        return physics
+
+    def _check_children(self) -> None:
+        for member, child in zip(self.members, self._children, strict=True):
+            if not member.dead:
+                child.check()
+
+    def _fall(self, row: int, elapsed: float) -> None:
+        """A dead autopilot reports nothing, so the wreck is brought down here."""
+        position, velocity = self.states.position[row], self.states.velocity[row]
+        if position[2] > 0:
+            velocity[2] -= GRAVITY * elapsed
+            position += velocity * elapsed
+            position[2] = max(position[2], 0)
+        if position[2] <= 0:
+            velocity[:] = 0

@@ -1,0 +1,39 @@
+"""`skyshoal fly`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from skyshoal import Scenario
+from skyshoal.console import run_and_show
+from skyshoal_sim_mavlink import CONSENT
+
+
+def fly(
+    scenario: Annotated[str, typer.Argument(help="A TOML file, or an example's name.")],
+    vehicle: Annotated[int, typer.Option("--id", metavar="N", help="Which vehicle this is.")],
+    url: Annotated[
+        str | None, typer.Option(help="Its autopilot. Default: the scenario's `url` or `urls`.")
+    ] = None,
+    allow_arming: Annotated[bool, typer.Option("--allow-arming", help=CONSENT.summary)] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `run`.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors.")] = False,
+) -> None:
+    """Run one vehicle's agent against its autopilot, on the real network.
+
+    Vehicles that move get the backend `mavlink`, and networks `udp`, unless --set says otherwise.
+    """
+    source = Scenario.load(scenario)
+    real: dict[str, object] = {"networks.*.backend": "udp"}
+    groups = source.table.get("vehicles")
+    for number, group in enumerate(groups if isinstance(groups, list) else ()):
+        if isinstance(group, dict) and group.get("backend") != "static":
+            real[f"vehicles.{number}.backend"] = "mavlink"
+            if url:
+                real |= {f"vehicles.{number}.urls": None, f"vehicles.{number}.url": url}
+    options: dict[str, Any] = {"out": out, "only": [vehicle], "allow_arming": allow_arming}
+    run_and_show(source.set(real), quiet=quiet, set=changes or (), **options)

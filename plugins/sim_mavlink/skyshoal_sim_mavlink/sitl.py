@@ -1,0 +1,195 @@
+"""The settings of ArduPilot's simulator, and the command and parameters that they come to."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from skyshoal import Vec3
+from skyshoal.backend import SettingError, setting
+from skyshoal.hooks import Finding
+from skyshoal.scenario import Origin, VehicleSpec
+from skyshoal_common.geo import to_geodetic
+from skyshoal_common.telemetry import system_id
+from skyshoal_sim_mavlink import enclosure
+from skyshoal_sim_mavlink.fleet import FleetSettings
+from skyshoal_sim_mavlink.physics import HOVER_THRUST
+
+INSTALL = (
+    "Build SITL as https://ardupilot.org/dev/docs/building-the-code.html describes, and put its "
+    "programs on PATH or name one with the `binary` setting."
+)
+BOOT_SPEEDUP = 20
+LOCKSTEP_EPOCH = 1_735_732_800
+"""Noon on 1 January 2025. GPS time reaches the estimator, so it must be the same in every run."""
+
+_MODELS = {"copter": "x", "plane": "plane", "rover": "rover", "sub": "vectored"}
+_NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
+
+_COMMON = {
+    "BATT_MONITOR": 4,
+    "LOG_BACKEND_TYPE": 0,
+    "SIM_BARO_RND": 0,
+    # The arming checks take an accelerometer with no offset and no scale for uncalibrated.
+    **{f"INS_ACC{n}OFFS_{axis}": 0.001 for n in ("", "2") for axis in "XYZ"},
+    **{f"INS_ACC{n}SCAL_{axis}": 1.001 for n in ("", "2") for axis in "XYZ"},
+    # The offsets that the simulated compasses have.
+    **{
+        f"COMPASS_OFS{n}_{axis}": offset
+        for n in ("", "2", "3")
+        for axis, offset in zip("XYZ", (5, 13, -18), strict=True)
+    },
+}
+# There is no transmitter, so each has the failsafe for a lost one switched off.
+_BY_VEHICLE: dict[str, dict[str, float]] = {
+    "copter": {
+        **{"FRAME_CLASS": 1, "FRAME_TYPE": 1, "FS_THR_ENABLE": 0},
+        **{"MOT_THST_HOVER": HOVER_THRUST, "ATC_RAT_YAW_P": 0.3},
+    },
+    "plane": {
+        **{"THR_FAILSAFE": 0, "RTL_AUTOLAND": 3, "LAND_DISARMDELAY": 3, "INS_GYR_CAL": 0},
+        **{"AIRSPEED_CRUISE": 22, "AIRSPEED_MIN": 10, "AIRSPEED_MAX": 30, "ARSPD_USE": 1},
+        **{"WP_LOITER_RAD": 80, "ROLL_LIMIT_DEG": 60, "NAVL1_PERIOD": 15},
+        **{"RLL_RATE_P": 0.3, "RLL_RATE_I": 0.25, "RLL_RATE_FF": 0.24, "RLL_RATE_D": 0.017},
+        **{"PTCH_RATE_P": 0.15, "PTCH_RATE_I": 0.11, "PTCH_RATE_FF": 0.6, "PTCH_RATE_D": 0.007},
+        **{"SERVO3_MIN": 1000, "SERVO3_MAX": 2000},
+    },
+    "rover": {
+        **{"FS_THR_ENABLE": 0, "CRUISE_SPEED": 5, "CRUISE_THROTTLE": 30, "WP_SPEED": 5},
+        **{"ATC_SPEED_P": 0.1, "ATC_STR_RAT_FF": 0.75},
+        **{f"SERVO{n}_{end}": pwm for n in (1, 3) for end, pwm in (("MIN", 1000), ("MAX", 2000))},
+    },
+    "sub": {
+        **{"FS_PILOT_INPUT": 0, "BARO_EXT_BUS": 1, "PSC_POSXY_P": 2.5, "PSC_POSZ_P": 3},
+        **{"PSC_VELXY_P": 5, "PSC_VELXY_I": 0.5, "PSC_VELXY_D": 0.8, "PSC_VELZ_P": 8},
+        **{"PSC_ACCZ_P": 2, "PSC_ACCZ_I": 4, "PSC_ACCZ_FF": 0.75},
+    },
+}
+
+
+@attrs.frozen
+class ArduPilotSettings(FleetSettings):
+    vehicle: Literal["copter", "plane", "rover", "sub"] = setting("copter", "The firmware.")
+    physics: Literal["auto", "lockstep", "sitl", "xplane"] = setting(
+        "auto",
+        "Ours in lockstep, which is for copters; or on the wall clock, SITL's own or X-Plane's. "
+        "`auto` is lockstep where it can be.",
+    )
+    model: str | None = setting(None, "With SITL's own physics, its `--model`, such as `hexa`.")
+    binary: Path | None = setting(None, "The SITL program. Default: `arducopter` etc. on PATH.")
+    loop_rate: int = setting(
+        400, "In lockstep, control loops a second. 100 suits large swarms.", least=50, most=400
+    )
+    wind: Vec3 = setting(Vec3(), "The air's velocity.")
+    parameters: dict[str, float] = setting(dict, "ArduPilot parameters, by name.")
+    parameter_file: Path | None = setting(None, "A `.parm` file, which `parameters` overrides.")
+
+    def __attrs_post_init__(self) -> None:
+        if self.physics == "lockstep" and (self.vehicle != "copter" or self.model):
+            raise SettingError("physics", 'lockstep flies only our own quadrotor. Use "sitl".')
+        if self.physics == "xplane" and (self.model or self.wind != Vec3()):
+            raise SettingError("physics", "X-Plane sets the aircraft and the wind itself")
+        if self.loop_rate % 5:
+            raise SettingError("loop_rate", f"must be a multiple of 5, not {self.loop_rate}")
+        if self.loop_rate != 400 and self.source != "lockstep":
+            raise SettingError("loop_rate", "is for lockstep. Set the parameter SCHED_LOOP_RATE.")
+        for name, value in self.parameters.items():
+            if not _NAME.fullmatch(name.upper()) or not math.isfinite(value):
+                raise SettingError("parameters", f"{name!r} = {value} is not a valid parameter")
+            if name.upper() == "SCHED_LOOP_RATE" and self.source == "lockstep":
+                raise SettingError("parameters", "use the setting `loop_rate` for SCHED_LOOP_RATE")
+
+    @property
+    def source(self) -> str:
+        """`physics`, with `auto` decided."""
+        if self.physics != "auto":
+            return self.physics
+        return "lockstep" if self.vehicle == "copter" and not self.model else "sitl"
+
+    @property
+    def frame_rate(self) -> int:
+        """ArduCopter will not arm on fewer than 1.8 gyro samples a loop."""
+        return 2 * self.loop_rate
+
+
+def find_binary(settings: ArduPilotSettings) -> Path:
+    wanted = settings.binary or f"ardu{settings.vehicle}"
+    if not (found := shutil.which(wanted)):
+        problem = "is not a program" if settings.binary else "is not on PATH"
+        raise SettingError("binary", f"{wanted} {problem}. {INSTALL}")
+    return Path(found).absolute()
+
+
+def doctor() -> Finding:
+    found = [name for vehicle in _MODELS if shutil.which(name := f"ardu{vehicle}")]
+    if not found:
+        return Finding(False, "arducopter is not on PATH", INSTALL)
+    return Finding(True, ", ".join(found))
+
+
+def read_parameter_file(path: Path) -> dict[str, float]:
+    """Reads `NAME VALUE` or `NAME,VALUE` lines, and QGroundControl's five columns."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise SettingError("parameter_file", f"cannot read {path}: {error.strerror}") from None
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    values = {}
+    for number, line in enumerate(data.decode(encoding, "replace").splitlines(), 1):
+        if words := re.findall(r"[^\s,=]+", line.partition("#")[0].upper()):
+            try:
+                name, text = words[2:4] if len(words) == 5 else words
+                values[name] = float(text)
+                if not _NAME.fullmatch(name) or not math.isfinite(values[name]):
+                    raise ValueError
+            except ValueError:
+                problem = f"{path}, line {number}: expected a name and a number, not {line[:60]!r}"
+                raise SettingError("parameter_file", problem) from None
+    return values
+
+
+def parameters(settings: ArduPilotSettings) -> dict[str, float]:
+    values: dict[str, float] = {**_COMMON, **_BY_VEHICLE[settings.vehicle]}
+    if settings.source == "sitl" and settings.wind != Vec3():
+        east, north, up = settings.wind
+        values |= {
+            "SIM_WIND_SPD": settings.wind.norm(),
+            "SIM_WIND_DIR": math.degrees(math.atan2(-east, -north)) % 360,
+            "SIM_WIND_DIR_Z": math.degrees(math.atan2(up, math.hypot(east, north))),
+            "SIM_WIND_T": 1,  # the same at every height
+        }
+    if settings.parameter_file:
+        values |= read_parameter_file(settings.parameter_file)
+    if settings.source == "lockstep":
+        # The mask tells SITL which outputs draw current.
+        values |= {"SCHED_LOOP_RATE": settings.loop_rate, "SIM_VIB_MOT_MASK": 0b1111}
+    return values | {name.upper(): value for name, value in settings.parameters.items()}
+
+
+def command(spec: VehicleSpec[ArduPilotSettings], origin: Origin) -> list[object]:
+    settings = spec.settings
+    lat, lon, alt = to_geodetic(origin, spec.position.east, spec.position.north, 0.0)
+    if settings.vehicle == "sub":
+        alt = 0  # SITL's water ends at sea level
+    options: dict[str, object] = {
+        "home": f"{lat:.8f},{lon:.8f},{alt},{math.degrees(spec.heading)}",
+        "sysid": system_id(spec.id),
+        "defaults": "defaults.parm",
+        "serial0": f"udpclient:127.0.0.1:{enclosure.MAVLINK_PORT}",
+        # By default these listen on every interface.
+        **{f"serial{number}": "none" for number in (1, 2, 5, 6, 7, 8)},
+        # So would the receiver, which cannot be switched off. Given a port of ours, it stays shut.
+        "rc-in-port": enclosure.MAVLINK_PORT,
+    }
+    if settings.source == "lockstep":
+        options |= {"model": "JSON:127.0.0.1", "sim-port-out": enclosure.PHYSICS_PORT}
+        options |= {"rate": settings.frame_rate, "start-time": LOCKSTEP_EPOCH}
+    elif settings.source == "sitl":
+        options |= {"model": settings.model or _MODELS[settings.vehicle], "speedup": BOOT_SPEEDUP}
+    else:
+        options["model"] = "xplane"
+    words = (word for name, value in options.items() for word in (f"--{name}", value))
+    return [find_binary(settings), *words]
