@@ -9,6 +9,7 @@ _VEHICLES = [
     ("plane", "Plane", "A fixed wing: it keeps its airspeed, and circles its target."),
     ("rover", "Rover", "A ground vehicle or boat that can turn on the spot."),
     ("auv", "Auv", "An underwater vehicle, carried by the current."),
+    ("unicycle", "Unicycle", "Flies where it points; speed, turn and climb each lag."),
     ("static", "Static", "A fixed station, at any height or depth."),
 ]
 

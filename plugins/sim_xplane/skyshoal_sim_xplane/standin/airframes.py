@@ -19,7 +19,7 @@ class Airframe(ABC):
     rpm_property: str
 
     def __init__(self, lat: float, lon: float, ground: float, heading: float) -> None:
-        jsbsim.FGJSBBase().debug_lvl = 0
+        jsbsim.FGJSBBase().debug_lvl = 0  # type: ignore[no-untyped-call]
         self.fdm = jsbsim.FGFDMExec(None)
         self.fdm.load_model(self.model)
         self._ground = ground

@@ -77,6 +77,7 @@ def standin(
             simulator.lockstep, simulator.ignores_controls = lockstep, ignore_controls
             if listener:
                 simulator.data_to, simulator.rows = listener, set(_USUAL_ROWS)
+                simulator.datarefs["sim/flightmodel/controls/parkbrake"] = 0
             simulators.append(simulator)
         for simulator in simulators:
             print("listening on {}:{}".format(*simulator.socket.getsockname()), flush=True)
