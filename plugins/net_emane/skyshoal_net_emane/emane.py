@@ -1,0 +1,265 @@
+"""The backend: feeds EMANE packets and places, and finds out what became of each packet."""
+
+import itertools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skyshoal.backend import (
+    BROADCAST,
+    SECOND,
+    Network,
+    NetworkContext,
+    Send,
+    SettingError,
+    nanoseconds,
+)
+from skyshoal.scenario import NetworkSpec, Plan
+from skyshoal_common.geo import to_geodetic
+from skyshoal_common.pathloss import path_loss_db
+from skyshoal_net_emane import wire
+from skyshoal_net_emane.drops import DROP_TABLES, SENT_TABLES, DropReasons, packets_sent
+from skyshoal_net_emane.emulator import START_TIMEOUT, Asking, Emulator
+from skyshoal_net_emane.settings import EmaneSettings
+from skyshoal_net_emane.traffic import Flight, Sender
+
+_MOST_RADIOS = 250
+_LONGEST_AIRTIME = 0.9
+"""EMANE drops a packet that takes over a second."""
+_TAG_BYTES = 4
+"""The low half of a packet's id travels with it."""
+_POLL_NS = SECOND // 2000
+_IDLE_POLL_NS = SECOND // 10
+_AUDIT_EVERY_NS = SECOND // 20
+_MISSING_AFTER_NS = SECOND // 4
+"""After a packet has left the air. It is then dropped, if EMANE has counted a drop on its link."""
+_GIVEN_UP_AFTER_NS = 3 * SECOND
+_LAG_TO_REPORT_NS = SECOND // 2
+_SIGNS_OF_OVERLOAD = ("overload", "bad_spectrum_query", "spectrum_clamp")
+
+
+class Emane(Network[EmaneSettings]):
+    wall_clock = True
+
+    def __init__(self, spec: NetworkSpec[EmaneSettings], context: NetworkContext) -> None:
+        super().__init__(spec, context)
+        self.mtu = min(spec.settings.mtu, int(_LONGEST_AIRTIME * spec.settings.rate / 8))
+        self._members = list(spec.members)
+        self._rows = {vehicle: row for row, vehicle in enumerate(spec.members)}
+        self._emulator, self._reasons = Emulator(), DropReasons()
+        self._senders = {vehicle: Sender() for vehicle in spec.members}
+        self._flights: dict[int, Flight] = {}
+        """The packets that EMANE was given and that are not yet accounted for."""
+        self._places = np.full((len(spec.members), 3), np.nan)
+        self._knows_rssi = not any(
+            name.startswith(("fading", "fixedantenna")) for name in spec.settings.phy
+        )
+        self._auditing = self._audit()
+        self._check_at_ns = 0
+        self._warned = False
+
+    @classmethod
+    def check(cls, spec: NetworkSpec[EmaneSettings], plan: Plan) -> None:
+        if len(spec.members) > _MOST_RADIOS:
+            raise SettingError(
+                "backend",
+                f"emane takes {_MOST_RADIOS} radios at the most, not {len(spec.members)}. "
+                "Use `ns3` or `link`.",
+            )
+        if (curve := spec.settings.curve) and not curve.is_file():
+            raise SettingError("curve", f"there is no file {curve}")
+
+    def start(self) -> None:
+        if not self._members:
+            return
+        self._emulator.start(self.spec.settings, self._members, self.context.folder())
+        # Its control port answers before its radios run, and what they miss is not kept for them.
+        unready = list(self._members)
+
+        def all_ready() -> bool:
+            self._announce_places()
+            unready[:] = itertools.dropwhile(self._knows_everyone, unready)
+            return not unready
+
+        self._emulator.child.wait_until(all_ready, START_TIMEOUT, "take the vehicles' places")
+
+    def move(self) -> None:
+        if (self.context.states.position[self._members] != self._places).any():
+            self._announce_places()
+
+    def configure(self, spec: NetworkSpec[EmaneSettings]) -> None:
+        if (power := spec.settings.power_dbm) != self.spec.settings.power_dbm:
+            for _, phy in self._emulator.layers.values():
+                self._emulator.wait(self._emulator.ask(wire.change_request(phy, "txpower", power)))
+        super().configure(spec)
+
+    def send(self, packets: list[Send]) -> None:
+        for packet in packets:
+            sender = self._senders[packet.source]
+            receivers = {packet.destination}
+            if packet.destination == BROADCAST:
+                receivers = self._rows.keys() - {packet.source}
+            if not receivers:
+                self.ledger.close(packet.id, packet.time_ns)
+            elif len(sender) > self.spec.settings.queue and self._is_full(packet.source):
+                self.ledger.drop(packet.id, packet.destination, packet.time_ns, "queue_full")
+            else:
+                sender.waiting.append(Flight(packet, receivers))
+                self._release(sender)
+
+    def advance(self, until_ns: int) -> int | None:
+        if not self._members:
+            return None
+        if until_ns >= self._check_at_ns:
+            self._check_at_ns = until_ns + _IDLE_POLL_NS
+            self._emulator.child.check()
+        self._listen()
+        next(self._auditing)
+        return until_ns + _POLL_NS if self._flights else self._check_at_ns
+
+    def finish(self) -> dict[str, Any]:
+        """Waits for the fate of what is on the air. What is still queued stays in flight."""
+        for sender in self._senders.values():
+            sender.waiting.clear()
+        for vehicle, sender in self._senders.items():
+            if sender.inside:
+                self._emulator.wait(self._count_aired(vehicle))
+        aired = [flight for flight in self._flights.values() if flight.aired_ns is not None]
+        while any(flight.receivers for flight in aired):
+            time.sleep(_POLL_NS / SECOND)
+            self._listen()
+            next(self._auditing)
+        return {"model": self.spec.settings.model}
+
+    def close(self) -> None:
+        self._emulator.close()
+
+    def _announce_places(self) -> None:
+        settings, members = self.spec.settings, self._members
+        places = self._places = self.context.states.position[members]
+        fixes = (part.tolist() for part in to_geodetic(self.context.plan.origin, *places.T))
+        self._emulator.announce(wire.location_event(zip(members, *fixes, strict=True)))
+        distance = np.linalg.norm(places[:, None] - places, axis=2)
+        self._loss_db = path_loss_db(distance, settings.frequency, settings.exponent or 2).tolist()
+        if settings.exponent is not None:
+            for receiver, losses in zip(members, self._loss_db, strict=True):
+                event = wire.path_loss_event(receiver, zip(members, losses, strict=True))
+                self._emulator.announce(event)
+
+    def _knows_everyone(self, vehicle: int) -> bool:
+        names = ["LocationEventInfoTable"]
+        if self.spec.settings.exponent is not None:
+            names.append("PathlossEventInfoTable")
+        _, phy = self._emulator.layers[vehicle]
+        tables = self._emulator.wait(self._emulator.tables(phy, *names))
+        return all(len(rows) == len(self._members) for rows in tables.values())
+
+    def _is_full(self, vehicle: int) -> bool:
+        """Asks EMANE, unless it just has: packets that nobody heard only seem to be queued."""
+        sender = self._senders[vehicle]
+        if self.context.wall_ns() > sender.counted_ns + _POLL_NS:
+            self._emulator.wait(self._count_aired(vehicle))
+        return len(sender) > self.spec.settings.queue
+
+    def _release(self, sender: Sender) -> None:
+        for flight in sender.release(self.context.wall_ns()):
+            packet = flight.packet
+            self._flights[packet.id] = flight
+            payload = packet.id.to_bytes(8)[-_TAG_BYTES:] + packet.data
+            raw = wire.pack_packet(packet.source, packet.destination or wire.EVERYONE, payload)
+            self._emulator.transmit(packet.source, raw)
+
+    def _listen(self) -> None:
+        now_ns = self.context.wall_ns()
+        zero_ns = time.time_ns() - now_ns
+        for receiver, raw, unix_ns in self._emulator.receive():
+            if not (packet := wire.unpack_packet(raw)):
+                continue
+            source, destination, payload = packet
+            if destination not in (receiver, wire.EVERYONE):
+                continue
+            flight = self._flights.get(source << 32 | int.from_bytes(payload[:_TAG_BYTES]))
+            if flight is None or receiver not in flight.receivers:
+                self._warn("it delivered a packet that had been given up")
+                continue
+            if flight.aired_ns is None:
+                self._senders[source].aired(flight.number, now_ns)
+                self._release(self._senders[source])
+            rssi_dbm = math.nan
+            if self._knows_rssi:
+                loss_db = self._loss_db[self._rows[source]][self._rows[receiver]]
+                rssi_dbm = self.spec.settings.power_dbm - loss_db
+            arrival_ns = max(unix_ns - zero_ns, flight.packet.time_ns)
+            self.ledger.deliver(flight.packet.id, receiver, arrival_ns, rssi_dbm)
+            self._account(flight, receiver)
+
+    def _account(self, flight: Flight, receiver: int) -> None:
+        flight.receivers.remove(receiver)
+        if not flight.receivers:
+            del self._flights[flight.packet.id]
+            self.ledger.close(flight.packet.id, flight.given_ns)
+
+    def _audit(self) -> Iterator[None]:
+        """Looks into packets that have not arrived. While all do, it asks EMANE nothing."""
+        while True:
+            started_ns = self.context.wall_ns()
+            for vehicle, sender in self._senders.items():
+                if sender.inside and sender.inside[0].given_ns < started_ns - _AUDIT_EVERY_NS:
+                    yield from self._count_aired(vehicle)
+            missing = defaultdict(list)
+            for flight in self._flights.values():
+                if self._overdue_ns(flight, started_ns) > _MISSING_AFTER_NS:
+                    for receiver in flight.receivers:
+                        missing[receiver].append(flight)
+            for receiver, flights in missing.items():
+                yield from self._explain(receiver, flights, started_ns)
+            yield
+            while self.context.wall_ns() < started_ns + _AUDIT_EVERY_NS:
+                yield
+
+    def _overdue_ns(self, flight: Flight, now_ns: int) -> int:
+        if flight.aired_ns is None:
+            return 0
+        airtime_ns = nanoseconds(8 * len(flight.packet.data) / self.spec.settings.rate)
+        return now_ns - flight.aired_ns - airtime_ns
+
+    def _count_aired(self, vehicle: int) -> Asking[None]:
+        sender, asked_ns = self._senders[vehicle], self.context.wall_ns()
+        tables = yield from self._emulator.tables(self._emulator.layers[vehicle][0], *SENT_TABLES)
+        sender.counted_ns = now_ns = self.context.wall_ns()
+        if now_ns - asked_ns > _LAG_TO_REPORT_NS:
+            self._warn(f"it took {(now_ns - asked_ns) / SECOND:.1f} s to answer")
+        sender.aired(packets_sent(vehicle, tables), now_ns)
+        self._release(sender)
+
+    def _explain(self, receiver: int, flights: list[Flight], now_ns: int) -> Asking[None]:
+        for layer in self._emulator.layers[receiver]:
+            tables = yield from self._emulator.tables(layer, *DROP_TABLES)
+            self._reasons.update(receiver, layer, tables)
+        self._listen()
+        for flight in flights:
+            packet = flight.packet
+            if receiver not in flight.receivers:
+                continue
+            reason = self._reasons.claim(packet.source, receiver, packet.destination == BROADCAST)
+            if reason is None and self._overdue_ns(flight, now_ns) > _GIVEN_UP_AFTER_NS:
+                reason = "overload"
+            if reason in _SIGNS_OF_OVERLOAD:
+                self._warn(f"it lost packets as `{reason}`")
+            if reason:
+                self.ledger.drop(packet.id, receiver, max(flight.given_ns, packet.time_ns), reason)
+                self._account(flight, receiver)
+
+    def _warn(self, sign: str) -> None:
+        if not self._warned:
+            self._warned = True
+            self.context.log(
+                f"network {self.spec.name}: emane is not keeping up with the wall clock: {sign}. "
+                "Its delays and losses are then the machine's, not the radio's. Use fewer radios "
+                "or packets, or the `ns3` backend, which need not keep up.",
+                level="WARNING",
+            )

@@ -1,0 +1,164 @@
+"""The running `emane`: its process, and our sockets to it."""
+
+import itertools
+import selectors
+import socket
+import struct
+import sys
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from skyshoal import BackendError
+from skyshoal.backend import SECOND, Child
+from skyshoal_net_emane import launcher, wire
+from skyshoal_net_emane.configuration import (
+    EMANE_HOST,
+    EVENT_GROUP,
+    OUR_HOST,
+    PLATFORM,
+    write_configuration,
+)
+from skyshoal_net_emane.install import NO_NAMESPACE, UNSHARE, locate
+from skyshoal_net_emane.settings import EmaneSettings
+
+T = TypeVar("T")
+
+Asking: TypeAlias = Generator[None, None, T]
+"""Yields for as long as it waits for EMANE, so that the run need not."""
+
+START_TIMEOUT = 60.0
+_ANSWER_TIMEOUT = 5.0
+_BUFFER_BYTES = 4_000_000
+_SO_TIMESTAMPNS = 35
+_TIMESPEC = struct.Struct("ll")
+
+
+class Emulator:
+    def __init__(self) -> None:
+        self._cleanup = ExitStack()
+        self._stream = bytearray()
+        self._responses: dict[int, Any] = {}
+        self._sequence = itertools.count(1)
+        self.layers: dict[int, tuple[int, int]] = {}
+        """By vehicle: the ids of its MAC and its physical layer."""
+
+    def start(self, settings: EmaneSettings, vehicles: Sequence[int], folder: Path) -> None:
+        program, share = locate(settings.program)
+        ours, theirs = socket.socketpair()
+        with ours:
+            count = len(vehicles) + 1
+            command = [
+                *(UNSHARE if settings.isolate else ()),
+                *(sys.executable, "-IS", launcher.__file__, theirs.fileno(), count),
+                *(settings.isolate, program, PLATFORM),
+            ]
+            with theirs:
+                log = folder / "emane.log"
+                self.child = Child("emane", command, log, cwd=folder, pass_fds=[theirs.fileno()])
+            self._cleanup.callback(self.child.stop)
+            self._control, self._events, *radios = (self._take(ours) for _ in range(count + 1))
+            self._radios = dict(zip(vehicles, radios, strict=True))
+            ports = {vehicle: _port(radio) for vehicle, radio in self._radios.items()}
+            write_configuration(
+                folder, share, settings, _port(self._control), _port(self._events), ports
+            )
+            ours.send(b".")
+        self._connect()
+        self.layers = wire.read_layers(self.wait(self.ask(wire.manifest_query())))
+
+    def transmit(self, vehicle: int, raw: bytes) -> None:
+        radio = self._radios[vehicle]
+        radio.sendto(raw, (EMANE_HOST, _port(radio)))
+
+    def announce(self, event: bytes) -> None:
+        self._events.sendto(event, (EVENT_GROUP, _port(self._events)))
+
+    def receive(self) -> Iterator[tuple[int, bytes, int]]:
+        """What the radios have received: the vehicle, the bytes, and the Unix time in ns."""
+        for key, _ in self._selector.select(0):
+            radio = self._radios[key.data]
+            while True:
+                try:
+                    raw, [(_, _, stamp)], _, _ = radio.recvmsg(65_536, 64, socket.MSG_DONTWAIT)
+                except BlockingIOError:
+                    break
+                seconds, nanoseconds = _TIMESPEC.unpack(stamp)
+                yield key.data, raw, seconds * SECOND + nanoseconds
+
+    def tables(self, layer: int, *names: str) -> Asking[dict[str, list[dict[str, Any]]]]:
+        return wire.read_tables((yield from self.ask(wire.tables_query(layer, names))))
+
+    def ask(self, request: dict[str, Any]) -> Asking[Any]:
+        sequence = next(self._sequence)
+        deadline = time.monotonic() + (_ANSWER_TIMEOUT if self.layers else START_TIMEOUT)
+        try:
+            self._control.sendall(wire.pack_request(sequence, request))
+            while True:
+                overdue = time.monotonic() > deadline  # before reading, in case we were stalled
+                self._read_responses()
+                if sequence in self._responses:
+                    break
+                if overdue:
+                    raise self.child.error(
+                        "has stopped answering. If the machine is overloaded, use fewer radios "
+                        "or packets, or the `ns3` backend, which need not keep up"
+                    )
+                yield
+        except ConnectionError:
+            self.child.check(grace=2)
+            raise self.child.error("closed its control port") from None
+        response = self._responses.pop(sequence)
+        if response.HasField("error"):
+            raise BackendError(f"emane refused a request: {response.error.text}")
+        return response
+
+    def wait(self, asking: Asking[T]) -> T:
+        try:
+            while True:
+                next(asking)
+                time.sleep(0.0005)
+        except StopIteration as end:
+            answer: T = end.value
+            return answer
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _take(self, channel: socket.socket) -> socket.socket:
+        _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+        if not descriptors:
+            raise self.child.error(f"could not get its sockets. {NO_NAMESPACE.rstrip('.')}")
+        taken = self._cleanup.enter_context(socket.socket(fileno=descriptors[0]))
+        taken.set_inheritable(False)
+        return taken
+
+    def _connect(self) -> None:
+        self._selector = self._cleanup.enter_context(selectors.DefaultSelector())
+        for vehicle, radio in self._radios.items():
+            radio.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            radio.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, True)
+            self._selector.register(radio, selectors.EVENT_READ, vehicle)
+        ip = socket.IPPROTO_IP
+        self._events.setsockopt(ip, socket.IP_MULTICAST_IF, socket.inet_aton(OUR_HOST))
+        self._events.setsockopt(ip, socket.IP_MULTICAST_TTL, 0)
+        self._control.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        address = EMANE_HOST, _port(self._control)
+        self.child.wait_until(
+            lambda: self._control.connect_ex(address) == 0, START_TIMEOUT, "open its control port"
+        )
+
+    def _read_responses(self) -> None:
+        try:
+            while data := self._control.recv(2**18, socket.MSG_DONTWAIT):
+                self._stream += data
+            raise ConnectionError
+        except BlockingIOError:
+            while (response := wire.take_response(self._stream)) is not None:
+                self._responses[response.reference] = response
+
+
+def _port(bound: socket.socket) -> int:
+    return int(bound.getsockname()[1])

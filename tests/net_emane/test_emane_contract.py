@@ -1,0 +1,17 @@
+import pytest
+
+from skyshoal.testing import NetworkContract
+
+pytestmark = [pytest.mark.needs("emane"), pytest.mark.unpackaged]
+
+
+class TestRfPipe(NetworkContract):
+    network = {"backend": "emane"}
+    lockstep = False
+    warm_up = 0.1
+    interval = 0.03
+    drain = 0.8
+
+
+class TestWifi(TestRfPipe):
+    network = {"backend": "emane", "model": "ieee80211abg"}
