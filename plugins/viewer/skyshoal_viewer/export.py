@@ -1,0 +1,128 @@
+"""`skyshoal export`: tables as CSV or Parquet, a part at a time, and the choice of format."""
+
+import csv
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal import Result, ScenarioError
+from skyshoal.errors import suggest
+from skyshoal_common.geo import to_geodetic
+from skyshoal_viewer.recording import AXES, Columns, origin_of, vehicle_backends
+
+_ROWS_A_GROUP = 200_000
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+
+
+def export_run(
+    result: Result, format: str, out: Path, tables: Sequence[str] = ()
+) -> Iterator[Path]:
+    """Yields each file once it is written."""
+    known = ["vehicles", "states", "packets", "sends", "logs", "series", "events"]
+    known += [f"sensors/{sensor}" for sensor in result.scenario["sensors"]]
+    for name in tables:
+        if format not in _WRITERS:
+            raise ScenarioError(f"--table: has no meaning for {format}. Remove it.")
+        if name not in known:
+            raise ScenarioError(f"--table: no table {name!r}. {suggest(name, known)}")
+    out.mkdir(parents=True, exist_ok=True)
+    if format == "kml":
+        from skyshoal_viewer.kml import write_kml
+
+        yield write_kml(result, out / "tracks.kml")
+    elif format == "tlog":
+        from skyshoal_viewer.tlog import write_tlogs
+
+        yield from write_tlogs(result, out)
+    else:
+        stems: dict[str, str] = {}
+        for name in known:
+            stem = re.sub(r"[^\w-]", "-", name)[:100]
+            stems[name] = stem + f"-{len(stems)}" * (stem in stems.values())
+        for name in tables or known:
+            parts = _parts(result, name)
+            if first := next(parts, None):
+                path = out / f"{stems[name]}.{format}"
+                _WRITERS[format](path, itertools.chain([first], parts))
+                yield path
+            elif tables:
+                raise ScenarioError(f"--table: {result.folder} recorded no {name}")
+
+
+def _parts(result: Result, name: str) -> Iterator[Columns]:
+    if name == "vehicles":
+        if result.vehicles:
+            yield _vehicles(result)
+        return
+    for part in result.table_parts(name):
+        if name == "states":
+            place = to_geodetic(origin_of(result), *(part[axis].astype(float) for axis in AXES))
+            part.update(zip(("lat", "lon", "alt"), place, strict=True))
+        yield part
+
+
+def _vehicles(result: Result) -> Columns:
+    """The summary's entry for each."""
+    ids, entries = np.array(list(result.vehicles)), result.vehicles.values()
+    positions = np.array([entry["position"] for entry in entries], float)
+    return {
+        "vehicle": ids,
+        "backend": np.array(vehicle_backends(result.scenario), object)[ids - 1],
+        **dict(zip(AXES, positions.T, strict=True)),
+        **{key: np.array([e[key] for e in entries], float) for key in ("distance", "energy")},
+        "result": np.array([json.dumps(entry["result"]) for entry in entries], object),
+    }
+
+
+def _write_csv(path: Path, parts: Iterable[Columns]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for number, part in enumerate(parts):
+            if not number:
+                writer.writerow(map(_as_text, part))
+            writer.writerows(zip(*map(_cells, part.values()), strict=True))
+
+
+def _cells(values: NDArray[Any]) -> list[Any]:
+    if values.dtype.hasobject:
+        cells = values.tolist()
+        texts = {text: _as_text(text) for text in set(cells)}
+        return list(map(texts.__getitem__, cells))
+    # Each distinct number is spelled once: a broadcast repeats most of its row for each receiver.
+    distinct, places = np.unique(values, return_inverse=True)
+    spelled = np.where(np.isnan(distinct), "", distinct.astype(str)).astype(object)
+    return list(spelled[places].tolist())
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula. An apostrophe stops it."""
+    return f"'{text}" if _FORMULA.match(text) and not re.fullmatch(r"-\d+(\.\d+)?", text) else text
+
+
+def _write_parquet(path: Path, parts: Iterable[Columns]) -> None:
+    try:
+        import pyarrow
+        from pyarrow.parquet import ParquetWriter
+    except ImportError:
+        raise ScenarioError("Parquet needs pyarrow: pip install 'skyshoal[parquet]'") from None
+
+    tables = map(pyarrow.table, parts)
+    group = [next(tables)]
+    rows = len(group[0])
+    with ParquetWriter(path, group[0].schema, compression="zstd") as writer:
+        for table in tables:
+            if rows >= _ROWS_A_GROUP:
+                writer.write_table(pyarrow.concat_tables(group))
+                group, rows = [], 0
+            group.append(table)
+            rows += len(table)
+        writer.write_table(pyarrow.concat_tables(group))
+
+
+_WRITERS = {"csv": _write_csv, "parquet": _write_parquet}

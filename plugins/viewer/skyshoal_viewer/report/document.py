@@ -1,0 +1,95 @@
+"""Writes `report.html` and the figures beside it."""
+
+import base64
+import itertools
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.style
+import numpy as np
+
+import skyshoal
+from skyshoal import Result
+from skyshoal_viewer.recording import run_name
+from skyshoal_viewer.report.compare import TrackError, share_origin, track_errors
+from skyshoal_viewer.report.network_figures import labelled_networks, network_plates, worst_links
+from skyshoal_viewer.report.study import Study
+from skyshoal_viewer.report.style import STYLE, Plate
+from skyshoal_viewer.report.vehicle_figures import error_plate, series_plates, vehicle_plates
+
+_MOST_TABLE_ROWS = 1_000
+# With no date in them, the same run gives the same files.
+_METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Path:
+    """For one run, or two to compare. Returns the page's path."""
+    folder = out / "figures"
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [run_name(result) for result in results]
+    if len(set(names)) < len(names):
+        names = [f"{letter}: {name}" for letter, name in zip("AB", names, strict=True)]
+    studies = list(map(Study, results, names))
+    moved = len(studies) > 1 and share_origin(*studies)
+    errors = track_errors(*studies) if len(studies) > 1 else {}
+    networks = labelled_networks(studies)
+    # PDFs of an earlier report are redrawn, or they would no longer match the page.
+    formats = ("svg", "pdf") if pdf or any(folder.glob("*.pdf")) else ("svg",)
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        # The caption still shows a name whose script the figures' font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figures = {
+            "error": _save([error_plate(studies, errors)] if errors else [], folder, formats),
+            "vehicles": _save(vehicle_plates(studies), folder, formats),
+            "networks": _save(network_plates(studies, networks), folder, formats),
+            "series": _save(series_plates(studies), folder, formats),
+        }
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("template.html").render(
+        version=skyshoal.__version__,
+        studies=studies,
+        figures=figures,
+        links=worst_links(networks),
+        errors=_error_rows(errors),
+        moved=moved,
+        most_rows=_MOST_TABLE_ROWS,
+    )
+    path = out / "report.html"
+    path.write_text(page, encoding="utf-8", errors="replace")
+    return path
+
+
+def _save(plates: Iterable[Plate], folder: Path, formats: Sequence[str]) -> list[dict[str, Any]]:
+    saved = []
+    for name, title, caption, figure in plates:
+        for kind in formats:
+            figure.savefig(folder / f"{name}.{kind}", metadata=_METADATA[kind])
+        image = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()
+        saved.append({"name": name, "title": title, "caption": caption, "image": image})
+        figure.clear()
+    return saved
+
+
+def _error_rows(errors: Mapping[int, TrackError]) -> dict[str, list[float]]:
+    """RMS and maximum of each measure: over all vehicles, and then for each."""
+    groups = {"all": list(errors.values())} if errors else {}
+    for vehicle, error in itertools.islice(errors.items(), _MOST_TABLE_ROWS):
+        groups[str(vehicle)] = [error]
+    rows: dict[str, list[float]] = {name: [] for name in groups}
+    for name, group in groups.items():
+        for measure in ("same_time", "since_launch", "off_path"):
+            apart = np.concatenate([getattr(error, measure) for error in group])
+            rows[name] += [
+                np.sqrt(np.square(apart).sum() / max(1, len(apart))),
+                apart.max(initial=0),
+            ]
+    return rows

@@ -1,0 +1,140 @@
+"""Serves the page on loopback, to whoever has its secret address and to nobody else."""
+
+import os
+import secrets
+import sys
+import threading
+import webbrowser
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from typing import Any, Protocol
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from skyshoal import ScenarioError
+from skyshoal_viewer.scene import Query
+
+_MOST_BODY_BYTES = 1_000_000
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_HEADERS = {
+    # plotly.js writes styles into the page, and compiles its WebGL drawing code as it runs.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
+        "connect-src 'self'; img-src data: blob:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Source(Protocol):
+    """A run, live or finished. Called from the server's threads."""
+
+    def about(self) -> dict[str, Any]: ...
+
+    def frame(self, query: Query) -> bytes: ...
+
+    def act(self, request: bytes) -> None: ...
+
+
+class PageServer(ThreadingHTTPServer):
+    # Closing must not wait for a browser that has stopped reading.
+    block_on_close = False
+
+    def __init__(self, source: Source, port: int | str = 0) -> None:
+        try:
+            super().__init__(("127.0.0.1", int(port)), _Handler)
+        except (OSError, OverflowError, ValueError) as error:
+            raise ScenarioError(
+                f"cannot serve the page on port {port}: {error}. Name a free port, or none."
+            ) from None
+        self.source = source
+        self.secret = secrets.token_urlsafe(16)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
+        self.files = {each.name: each for each in (files(__package__) / "page").iterdir()}
+        self.files["plotly.js"] = files("plotly") / "package_data" / "plotly.min.js"
+
+    def start(self) -> None:
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        print(f"View: {self.url}", file=sys.stderr, flush=True)
+        # With no desktop, `webbrowser` would start a text browser in this terminal.
+        desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
+        if desktop and sys.stderr.isatty():
+            threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
+
+    def stop(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError | TimeoutError):  # a closed tab
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: PageServer
+    timeout = 30
+
+    def do_GET(self) -> None:
+        self._serve()
+
+    def do_POST(self) -> None:
+        self._serve()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _serve(self) -> None:
+        path, _, query = self.path.partition("?")
+        secret, slash, name = path[1:].partition("/")
+        if not (slash and self._is_own_page(secret)):
+            self._send(HTTPStatus.FORBIDDEN, b"Open the whole address that Skyshoal printed.")
+            return
+        source, name = self.server.source, name or "index.html"
+        try:
+            if (self.command, name) == ("POST", "act"):
+                source.act(self._body())
+                self._send(HTTPStatus.OK, b"")
+            elif self.command == "GET" and name == "about":
+                self._send(HTTPStatus.OK, msgspec.json.encode(source.about()), "application/json")
+            elif self.command == "GET" and name == "frame":
+                asked = msgspec.convert(dict(parse_qsl(query)), Query, strict=False)
+                self._send(HTTPStatus.OK, source.frame(asked), "application/json")
+            elif self.command == "GET" and name in self.server.files:
+                kind = _TYPES[name.rpartition(".")[2]]
+                self._send(HTTPStatus.OK, self.server.files[name].read_bytes(), kind)
+            else:
+                self._send(HTTPStatus.NOT_FOUND, b"No such page.")
+        except (ScenarioError, msgspec.MsgspecError) as error:
+            self._send(HTTPStatus.BAD_REQUEST, str(error).encode())
+
+    def _is_own_page(self, secret: str) -> bool:
+        """Even with the secret, another site fails: by its origin, or by the name it rebinds."""
+        host = self.headers.get("Host", "")
+        return (
+            secrets.compare_digest(secret.encode(), self.server.secret.encode())
+            and host.partition(":")[0] in ("127.0.0.1", "localhost")
+            and self.headers.get("Origin", f"http://{host}") == f"http://{host}"
+        )
+
+    def _body(self) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        if self.headers.get_content_type() != "application/json":
+            raise ScenarioError("a request must be application/json")
+        if not length.isdecimal() or int(length[:9]) > _MOST_BODY_BYTES:
+            raise ScenarioError(f"a request needs a length of at most {_MOST_BODY_BYTES:,} bytes")
+        return self.rfile.read(int(length))
+
+    def _send(self, status: HTTPStatus, body: bytes, kind: str = "text/plain") -> None:
+        self.send_response(status)
+        own = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
+        for name, value in (_HEADERS | own).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
