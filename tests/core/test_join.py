@@ -341,11 +341,11 @@ def test_keys_are_private_and_never_overwritten(cli, tmp_path):
 
 
 def test_a_parcel_holds_what_is_named_and_no_more(lab):
-    for name in ("secrets.txt", "unused.py", "maps/a.csv", "air/b.csv"):
+    for name in ("secrets.txt", "unused.py", "run.key", "maps/a.csv", "air/b.csv"):
         (lab.project / name).parent.mkdir(exist_ok=True)
         (lab.project / name).touch()
     with (lab.project / "mission.py").open("a") as file:
-        file.write("NAMES = 'maps/', 'air', '../', './', '', '\\0', 'x' * 9, '/'")
+        file.write("NAMES = 'maps/', 'air', '../', './', '', '\\0', 'run.key', '/'")
     scenario = Scenario.load(lab.project)
     parcel = Parcel.pack(scenario, resolve(scenario, Registry()))
     names = {os.path.relpath(name, lab.project) for name in parcel.files}

@@ -99,7 +99,7 @@ def _execute(
     recorder = Recorder(info, observers)
     clock: Clock | None = None
     status, error, started = "failed", "", time.monotonic()
-    with ExitStack() as cleanup:
+    with calm_collector(), ExitStack() as cleanup:
         bus = Bus()
         cleanup.callback(bus.close)
         cleanup.callback(recorder.close)
@@ -108,7 +108,7 @@ def _execute(
             observers += cast.attach(bus, control, cleanup)
             clock = Clock(info, bus, control, any(each.interactive for each in observers))
             clock.start(speed)
-            with signals_as_requests(control), calm_collector():
+            with signals_as_requests(control):
                 clock.run()
             status = clock.status
         except ComponentFailed as failure:

@@ -36,6 +36,8 @@ class Parcel:
             group["agent"] = written["agent"]
             if file := _agent_file(group["agent"]):
                 paths.update(_follow(file, file.parent, code))
+        # A script that holds its own agents may also name `run.key`, which must stay here.
+        paths = {path for path in paths if path.suffix != ".key"}
         try:
             if sum(path.stat().st_size for path in paths) > _MOST_BYTES:
                 raise ScenarioError(
