@@ -62,7 +62,8 @@ def test_the_settings_page_is_current():
 
 WHEEL_CHECK = """
 import sys
-sys.path[:] = [sys.argv[1], *(entry for entry in sys.path if not entry.startswith(tuple(sys.argv[2:])))]
+checkout = tuple(sys.argv[2:])
+sys.path[:] = [sys.argv[1], *(entry for entry in sys.path if not entry.startswith(checkout))]
 import skyshoal
 from skyshoal import hooks
 from skyshoal.registry import Registry

@@ -98,7 +98,8 @@ def test_after_sigkill_the_recording_reads_to_its_last_second(launch, tmp_path):
 def test_workers_die_with_the_kernel(launch, tmp_path):
     process = launch("--workers", "2")
     wait_for((tmp_path / "flying").exists)
-    assert is_alive(worker := int((tmp_path / "pid-1").read_text())) and worker != process.pid
+    worker = int((tmp_path / "pid-1").read_text())
+    assert is_alive(worker) and worker != process.pid
     process.kill()
     process.communicate()
     wait_for(lambda: not is_alive(worker))

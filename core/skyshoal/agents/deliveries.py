@@ -1,17 +1,21 @@
 """Packets that have a time of arrival and wait for it."""
 
+from array import array
 from collections.abc import Sequence
 from heapq import heappush
+from itertools import compress, repeat
 from typing import Any
 
 from skyshoal.agents.inbox import Packet
-from skyshoal.agents.typed import Kinds
+from skyshoal.agents.typed import Kind, Kinds
 from skyshoal.backend import Context
 from skyshoal.errors import BackendError
-from skyshoal.messages import NEVER, SECOND, Outcomes
+from skyshoal.messages import NEVER, SECOND, Fate, Outcomes, Send
 
-Delivery = tuple[int, str, int, Sequence[int], Packet]
-"""Arrival, network, packet id, receivers, packet: it sorts into the order of delivery."""
+Delivery = tuple[int, str, int, int, Sequence[int], Packet]
+"""Arrival, network, packet id, first receiver, receivers, packet. It sorts into delivery order."""
+
+_IS_ZERO = bytes([1]) + bytes(255)
 
 
 class Deliveries:
@@ -21,67 +25,79 @@ class Deliveries:
     def __init__(self, context: Context, kinds: Kinds, hosted: frozenset[int]) -> None:
         self._context, self._kinds, self._hosted = context, kinds, hosted
         self._resolution = context.plan.clock.resolution_ns
+        # One object for each id, so that agents' dicts find a source without comparing.
+        self._ids = list(range(len(context.plan.vehicles) + 1))
         self._misunderstood: set[int] = set()
         self.slots: dict[int, list[Delivery]] = {}
         self.times = [NEVER]
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        network, put = outcomes.network, self._put
-        uniform = not (outcomes.later_ns or outcomes.reason or outcomes.rssi_dbm)
-        if not uniform:
-            total = sum(len(fate.receivers) for fate in outcomes.fates) // 2
-            reasons = iter(outcomes.reason or bytes(total))
-            laters = iter(memoryview(outcomes.later_ns or bytes(8 * total)).cast("q"))
-            levels: Any = memoryview(outcomes.rssi_dbm).cast("f") or [None] * total
-            levels = iter(levels)
+        network, slots, resolution, ids = outcomes.network, self.slots, self._resolution, self._ids
+        arrives = outcomes.reason.translate(_IS_ZERO)
+        alike = not (outcomes.later_ns or outcomes.rssi_dbm)
+        end = 0
         for fate in outcomes.fates:
-            sent, time_ns = fate.packet, fate.time_ns
-            receivers = memoryview(fate.receivers).cast("H").tolist()
-            data, kind = sent.data, None
-            if sent.kind and not self._hosted.isdisjoint(receivers):
-                try:
-                    kind = self._kinds.named(sent.kind)
-                    data = kind.decode(sent.data)
-                    if len(receivers) == 1 or kind.can_share(data):
-                        kind = None
-                except (LookupError, ValueError, TypeError) as error:
-                    self._excuse(sent.source, error)
-                    kind = None
-            source, sent_ns, sent_at = sent.source, sent.time_ns, sent.time_ns / SECOND
-            if uniform and kind is None:
-                packet = Packet(source, data, network, sent_at, time_ns / SECOND)
-                put(sent_ns, (time_ns, network, sent.id, receivers, packet))
-                continue
-            columns = (
-                (bytes(len(receivers)),) * 2 + ([None] * len(receivers),)
-                if uniform
-                else (reasons, laters, levels)
-            )
-            for receiver, reason, later, level in zip(receivers, *columns, strict=False):
-                if not reason and receiver in self._hosted:
-                    if kind is not None:
-                        data = kind.decode(sent.data)
-                    arrival = time_ns + later
-                    rssi = level if level == level else None
-                    packet = Packet(source, data, network, sent_at, arrival / SECOND, rssi)
-                    put(sent_ns, (arrival, network, sent.id, (receiver,), packet))
+            sent, time_ns, receivers = fate.packet, fate.time_ns, array("H", fate.receivers)
+            data, unshared = self._open(sent, receivers) if sent.kind else (sent.data, None)
+            start, end = end, end + len(receivers)
+            deliveries: Sequence[Delivery]
+            if alike and not unshared:
+                if arrives:
+                    receivers = array("H", compress(receivers, arrives[start:end]))
+                if not receivers:
+                    continue
+                packet = Packet(
+                    ids[sent.source], data, network, sent.time_ns / SECOND, time_ns / SECOND
+                )
+                deliveries = ((time_ns, network, sent.id, receivers[0], receivers, packet),)
+            else:
+                deliveries = self._one_by_one(outcomes, fate, slice(start, end), data, unshared)
+            for delivery in deliveries:
+                slot = delivery[0] if delivery[0] > sent.time_ns else sent.time_ns + 1
+                slot += -slot % resolution
+                if slot in slots:
+                    slots[slot].append(delivery)
+                else:
+                    slots[slot] = [delivery]
+                    heappush(self.times, slot)
 
-    def _excuse(self, source: int, error: Exception) -> None:
-        """A peer on a real link may run other code, which must not bring this vehicle down."""
-        if source in self._context.run.local:
-            raise BackendError(str(error))
-        if source not in self._misunderstood:
-            self._misunderstood.add(source)
-            self._context.log(
-                f"typed messages from {source} arrive as bytes: {error}", 0, "WARNING"
-            )
+    def _one_by_one(
+        self, outcomes: Outcomes, fate: Fate, part: slice, data: Any, unshared: Kind | None
+    ) -> list[Delivery]:
+        sent, network, hosted = fate.packet, outcomes.network, self._hosted
+        source, sent_at, packet_id = self._ids[sent.source], sent.time_ns / SECOND, sent.id
+        levels: Any = memoryview(outcomes.rssi_dbm).cast("f")[part] or repeat(None)
+        deliveries: list[Delivery] = []
+        for receiver, reason, later_ns, level in zip(
+            array("H", fate.receivers),
+            outcomes.reason[part] or repeat(0),
+            memoryview(outcomes.later_ns).cast("q")[part] or repeat(0),
+            levels,
+            strict=False,
+        ):
+            if not reason and receiver in hosted:
+                if unshared:
+                    data = unshared.decode(sent.data)
+                arrival, rssi = fate.time_ns + later_ns, level if level == level else None
+                packet = Packet(source, data, network, sent_at, arrival / SECOND, rssi)
+                deliveries.append((arrival, network, packet_id, receiver, (receiver,), packet))
+        return deliveries
 
-    def _put(self, sent_ns: int, delivery: Delivery) -> None:
-        earliest = delivery[0] if delivery[0] > sent_ns else sent_ns + 1
-        slot = earliest + -earliest % self._resolution
-        if slot in self.slots:
-            self.slots[slot].append(delivery)
-        else:
-            self.slots[slot] = [delivery]
-            heappush(self.times, slot)
+    def _open(self, sent: Send, receivers: Sequence[int]) -> tuple[Any, Kind | None]:
+        """A typed message, and its kind if each receiver needs a copy of its own."""
+        if self._hosted.isdisjoint(receivers):
+            return None, None
+        try:
+            kind = self._kinds.named(sent.kind)
+            message = kind.decode(sent.data)
+        except (LookupError, ValueError, TypeError) as error:
+            if sent.source in self._context.run.local:
+                raise BackendError(str(error)) from None
+            # A peer on a real link may run other code, which must not bring this vehicle down.
+            if sent.source not in self._misunderstood:
+                self._misunderstood.add(sent.source)
+                text = f"typed messages from vehicle {sent.source} arrive as bytes: {error}"
+                self._context.log(text, level="WARNING")
+            return sent.data, None
+        return message, None if kind.can_share(message) else kind

@@ -35,15 +35,16 @@ class Helm:
         self._commanded = False
 
     def point(self, position: Sequence[float]) -> Point:
-        east, north, up = point = finite(position)
+        east, north, up = position
         can = self.abilities
-        if not can.floor <= up <= can.ceiling:
+        if not (can.floor <= up <= can.ceiling and math.hypot(east, north, up) < _FAR):
+            finite(position)
             side, limit = ("below", can.floor) if up < can.floor else ("above", can.ceiling)
             raise CommandError(
                 f"cannot reach ({east:g}, {north:g}, {up:g}): a {self._backend} vehicle cannot go "
                 f"{side} up = {limit:g}"
             )
-        return point
+        return east, north, up
 
     def speed(self, speed: float | None) -> float | None:
         if speed is None:

@@ -2,20 +2,18 @@
 
 import asyncio
 import contextlib
-import linecache
-from collections import namedtuple
 from collections.abc import Callable, Sequence
-from heapq import heappop, heappush, heapreplace
+from heapq import heappush
 from typing import Any
-
-import numpy as np
 
 from skyshoal.agents.capability import Capability
 from skyshoal.agents.deliveries import Deliveries
+from skyshoal.agents.diagnosis import explain, where
 from skyshoal.agents.helm import Helm, Orders
 from skyshoal.agents.inbox import discard
-from skyshoal.agents.loop import AgentFailed, Blocked, Timer, VirtualLoop
+from skyshoal.agents.loop import AgentFailed, Timer, VirtualLoop
 from skyshoal.agents.node import Node
+from skyshoal.agents.senses import Senses
 from skyshoal.agents.typed import Kinds, to_json_value
 from skyshoal.agents.watchdog import Watchdog
 from skyshoal.backend import Context, RunInfo, States
@@ -39,7 +37,7 @@ from skyshoal.messages import (
     round_up,
 )
 from skyshoal.registry import Registry
-from skyshoal.scenario.agents import AgentLoader, is_users, user_traceback
+from skyshoal.scenario.agents import AgentLoader
 
 _LONGEST_PHASE_NS = SECOND // 10
 
@@ -58,9 +56,11 @@ class AgentHost(Component):
     ) -> None:
         super().__init__(Context(run, name))
         self.plan, self.kinds = run.plan, Kinds()
+        self.senses = Senses()
         self.loop = VirtualLoop()  # type: ignore[abstract]
         self.ids = tuple(range(1, len(self.plan.vehicles) + 1))
         self.states = States(len(self.ids) + 1)
+        self.table = self.states.table.data
         self.phases: Any = memoryview(self.states.phase)
         self.handlers = [discard] * len(self.states)
         self.outboxes: dict[str, Outbox] = {}
@@ -73,18 +73,16 @@ class AgentHost(Component):
         self._nodes: dict[int, Node] = {}
         self._mains: dict[int, asyncio.Task[None]] = {}
         self._entries: dict[int, dict[str, Any]] = {vehicle: {} for vehicle in vehicles}
-        self._sensed: dict[int, dict[str, list[Any]]] = {vehicle: {} for vehicle in vehicles}
-        self._sensor_feeds: dict[tuple[str, bytes], list[Any]] = {}
         self._posted: dict[tuple[int, str], Capability | bytes] = {}
         self._filling: list[Outbox] = []
         self._ordering: list[Orders] = []
         self._extras: dict[str, tuple[int, list[Extra]]] = {}
-        self._limit = self._lookahead = 0
+        self._lookahead = 0
         self._running = False
         self._watchdog: Watchdog | None = None
         self.on("ready", Ready, self._on_ready)
         self.on("states", StateBatch, self.states.update)
-        self.on("readings", Readings, self._on_readings)
+        self.on("readings", Readings, self.senses.update)
         self.on("outcomes", Outcomes, self._deliveries.add)
         self.on("answers", list[Answer], self._on_answers)
         self.on("posts", list[Extra], self._on_posts)
@@ -108,20 +106,17 @@ class AgentHost(Component):
         return Ready(self.context.name, wall_clock=self._loader.any_on_wall_clock)
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
-        self._limit, self._lookahead = until_ns, lookahead_ns
+        self.loop.limit, self._lookahead = until_ns, lookahead_ns
         try:
-            self._guarded(self._run)
+            self._guarded(self.loop.run, self._deliveries, self.handlers)
         finally:
             self._flush()
         self._tell_due()
-        return self._limit
+        return self.loop.limit
 
     def stop(self, stop: Stop) -> None:
-        waiting = [
-            f"vehicle {vehicle} waits at {_where(task)}"
-            for vehicle, task in self._mains.items()
-            if vehicle not in self.loop.ended
-        ]
+        unfinished = [vehicle for vehicle in sorted(self._mains) if vehicle not in self.loop.ended]
+        waiting = [f"vehicle {v} waits at {where(self._mains[v])}" for v in unfinished[:10]]
         self.loop.now = max(self.loop.now, stop.time_ns)
         try:
             if stop.status != "failed":
@@ -131,7 +126,7 @@ class AgentHost(Component):
             for vehicle, node in self._nodes.items():
                 if node._inbox.overflow:
                     self._entries[vehicle]["inbox_overflow"] = node._inbox.overflow
-            self.publish("report", Report(vehicles=self._entries, waiting=waiting[:10]))
+            self.publish("report", Report(vehicles=self._entries, waiting=waiting))
 
     def close(self) -> None:
         self.loop.closed = True
@@ -151,12 +146,6 @@ class AgentHost(Component):
     def orders_begin(self, orders: Orders) -> None:
         self._ordering.append(orders)
         orders.due_ns = round_up(self.loop.now + 1, orders.period_ns)
-
-    def reading(self, vehicle: int, sensor: str) -> Any:
-        (kind, readings), row = self._sensed[vehicle][sensor]
-        width = 8 * len(readings.fields)
-        values = memoryview(readings.table)[row * width : (row + 1) * width].cast("d")
-        return kind(*values, readings.time_ns / SECOND)
 
     def provider(self, vehicle: int, capability: str) -> tuple[str, int]:
         """The component that provides a capability, and when it would hear of a post."""
@@ -191,41 +180,8 @@ class AgentHost(Component):
     def _expect_reply(self) -> None:
         """Ends the window where the first effect of something sent now could reach an agent."""
         earliest = self.loop.now + self._lookahead
-        self._limit = min(self._limit, earliest + -earliest % self._resolution)
-
-    def _run(self) -> None:
-        loop, handlers = self.loop, self.handlers
-        timers, ready, ended = loop.timers, loop.ready, loop.ended
-        slots, slot_times = self._deliveries.slots, self._deliveries.times
-        while True:
-            time_ns, _, timer = timers[0]
-            if slot_times[0] <= time_ns:
-                if slot_times[0] >= self._limit:
-                    return
-                time_ns = heappop(slot_times)
-                loop.now = max(loop.now, time_ns)  # a wall-clock network may report late
-                for _, _, _, receivers, packet in sorted(slots.pop(time_ns)):
-                    for loop.owner in receivers:
-                        if (result := handlers[loop.owner](packet)) is not None:
-                            loop.adopt(result)
-                    if ready:
-                        loop.drain()
-            elif time_ns >= self._limit:
-                return
-            elif timer.callback is None or timer.owner in ended:
-                heappop(timers)
-            else:
-                loop.now, loop.owner = time_ns, timer.owner
-                if timer.period_ns:
-                    heapreplace(timers, (time_ns + timer.period_ns, next(loop.order), timer))
-                else:
-                    heappop(timers)
-                if timer.context is not None:
-                    timer.context.run(timer.callback, *timer.args)
-                elif (result := timer.callback(*timer.args)) is not None:
-                    loop.adopt(result)
-                if ready:
-                    loop.drain()
+        if earliest < self.loop.limit:
+            self.loop.limit = min(self.loop.limit, earliest + -earliest % self._resolution)
 
     def _guarded(self, work: Callable[..., None], *args: Any) -> None:
         outer = asyncio._get_running_loop()  # a notebook has one
@@ -242,16 +198,8 @@ class AgentHost(Component):
             asyncio._set_running_loop(outer)
 
     def _failure(self, vehicle: int, error: BaseException) -> BackendError:
-        who = f"the agent of vehicle {vehicle}"
-        when = f"at t = {self.loop.time():.3f} s"
-        if not isinstance(error, Blocked):
-            return BackendError(f"{who} failed {when}:\n{user_traceback(error)}")
-        why = str(error) or (
-            f"it ran for {self.plan.clock.patience:g} s without an await. Use `await "
-            "asyncio.sleep`, never `time.sleep`, and raise `clock.patience` for long computations"
-        )
-        place = user_traceback(error).rpartition("\n")[0] or _where(self._mains[vehicle])
-        return BackendError(f"{who} blocks the loop {when}: {why}.\n{place}")
+        main, patience = self._mains.get(vehicle), self.plan.clock.patience
+        return BackendError(explain(vehicle, self.loop.time(), error, main, patience))
 
     def _flush(self) -> None:
         for outbox in self._filling:
@@ -264,7 +212,7 @@ class AgentHost(Component):
             self._extras.clear()
         if self._ordering:
             # Held until the simulator's step, so that only each vehicle's last one travels.
-            upto = NEVER if len(self.loop.ended) == len(self._hosted) else self._limit
+            upto = NEVER if len(self.loop.ended) == len(self._hosted) else self.loop.limit
             for orders in [orders for orders in self._ordering if orders.due_ns <= upto]:
                 commands = Commands(list(orders.latest.values()))
                 self.publish(f"commands/{orders.simulator}", commands, orders.due_ns)
@@ -321,7 +269,7 @@ class AgentHost(Component):
         loop.drain()
         loop.raise_unnoticed(vehicle)
         if len(loop.ended) == len(self._hosted):
-            self._limit = min(self._limit, loop.now + 1)
+            self.loop.limit = min(self.loop.limit, loop.now + 1)
 
     # Frames.
 
@@ -331,16 +279,6 @@ class AgentHost(Component):
             self.outboxes[network] = Outbox(network, ready)
         orders = Orders(ready.name, ready.period_ns)
         self._controls.update((vehicle, (can, orders)) for vehicle, can in ready.abilities)
-
-    def _on_readings(self, readings: Readings) -> None:
-        feed = self._sensor_feeds.get((readings.sensor, readings.vehicles))
-        if feed is None:
-            kind = namedtuple("Reading", (*readings.fields, "time"))  # type: ignore[misc]
-            feed = self._sensor_feeds[readings.sensor, readings.vehicles] = [kind, readings]
-            for row, vehicle in enumerate(np.frombuffer(readings.vehicles, np.uint16).tolist()):
-                if vehicle in self._hosted:
-                    self._sensed[vehicle][readings.sensor] = [feed, row]
-        feed[1] = readings
 
     def _on_answers(self, answers: list[Answer]) -> None:
         for answer in answers:
@@ -376,14 +314,3 @@ class AgentHost(Component):
         if happening.event["action"] == "kill":
             for vehicle in happening.event["vehicles"]:
                 self._at(happening.time_ns, vehicle, self._end, vehicle, "killed")
-
-
-def _where(task: asyncio.Task[Any]) -> str:
-    """The innermost line of the user's own code at which a task is suspended."""
-    place, waiting = "its start", task.get_coro()
-    while frame := getattr(waiting, "cr_frame", None):
-        file, line = frame.f_code.co_filename, frame.f_lineno
-        if is_users(file):
-            place = f"{file}:{line}: {linecache.getline(file, line).strip()}"
-        waiting = waiting.cr_await  # type: ignore[union-attr]
-    return place

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -34,6 +34,10 @@ class _Reader:
         self._loop, self.queue = loop, queue
         self._asyncio_future_blocking = False
         self.result: Callable[[], Any] = bool
+
+    def __await__(self) -> Any:
+        self._asyncio_future_blocking = True
+        return iter((self,))
 
     def add_done_callback(self, wake: Callable[[Any], None], *, context: Any) -> None:
         self.wake, self.context = wake, context
@@ -82,19 +86,16 @@ class Inbox:
     def __aiter__(self) -> "Inbox":
         return self
 
-    def __anext__(self) -> "Inbox":
-        return self
-
-    def __await__(self) -> Generator[Any, None, Packet]:
+    async def __anext__(self) -> Packet:
+        queue = self._queue
         if not self.is_read:
             self.is_read = True
             self._route()
-        while not self._queue:
+        while not queue:
             reader, self._spare = self._spare or _Reader(self._loop, self._readers), None
-            reader._asyncio_future_blocking = True
-            yield reader
+            await reader
             self._spare = reader
-        return self._queue.popleft()
+        return queue.popleft()
 
     def _route(self) -> None:
         if self._vehicle in self._loop.ended:

@@ -5,11 +5,14 @@ import contextvars
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skyshoal.messages import NEVER, SECOND
+
+if TYPE_CHECKING:
+    from skyshoal.agents.deliveries import Deliveries
 
 _OWNER = contextvars.ContextVar("vehicle", default=0)
 _MOST_TURNS_AN_INSTANT = 1_000_000
@@ -57,6 +60,8 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def __init__(self) -> None:
         self.now = 0
+        self.limit = 0
+        """Where the window ends. Code that runs in it may bring this nearer."""
         self.owner = 0
         """The vehicle whose code is running."""
         self.ended: set[int] = set()
@@ -71,6 +76,44 @@ class VirtualLoop(asyncio.AbstractEventLoop):
     def schedule(self, time_ns: int, timer: Timer) -> Timer:
         heappush(self.timers, (time_ns, next(self.order), timer))
         return timer
+
+    def run(self, deliveries: "Deliveries", handlers: list[Callable[[Any], Any]]) -> None:
+        """Delivers packets and fires timers up to `limit`. At one instant, packets go first."""
+        timers, ready, ended = self.timers, self.ready, self.ended
+        slots, slot_times = deliveries.slots, deliveries.times
+        while True:
+            time_ns, _, timer = timers[0]
+            if slot_times[0] <= time_ns:
+                if slot_times[0] >= self.limit:
+                    return
+                time_ns = heappop(slot_times)
+                if time_ns > self.now:  # a wall-clock network may report late
+                    self.now = time_ns
+                due = slots.pop(time_ns)
+                due.sort()
+                for _, _, _, _, receivers, packet in due:
+                    for receiver in receivers:
+                        self.owner = receiver
+                        if (result := handlers[receiver](packet)) is not None:
+                            self.adopt(result)
+                    if ready:
+                        self.drain()
+            elif time_ns >= self.limit:
+                return
+            elif (callback := timer.callback) is None or timer.owner in ended:
+                heappop(timers)
+            else:
+                self.now, self.owner = time_ns, timer.owner
+                if timer.period_ns:
+                    heapreplace(timers, (time_ns + timer.period_ns, next(self.order), timer))
+                    if (result := callback()) is not None:
+                        self.adopt(result)
+                elif heappop(timers) and timer.context is None:
+                    callback(*timer.args)
+                else:
+                    timer.context.run(callback, *timer.args)  # type: ignore[union-attr]
+                if ready:
+                    self.drain()
 
     def drain(self) -> None:
         ready, turns = self.ready, 0

@@ -5,7 +5,7 @@ import math
 import operator
 import random
 import struct
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -40,8 +40,9 @@ class Node:
         self._host, self._loop, self._helm = host, host.loop, helm
         self._inbox = Inbox(vehicle, host.plan.inbox, host.loop, host.handlers)
         self._outboxes = [host.outboxes[name] for name in host.plan.vehicle(vehicle).networks]
+        self._least_mtu = min((outbox.mtu for outbox in self._outboxes), default=0)
         self._routes: dict[int, Outbox] = {}
-        self._table, self._row = host.states.table.data, vehicle * host.states.table.strides[0]
+        self._table, self._row = host.table, vehicle * host.states.table.strides[0]
         self._packet_id = vehicle << 32
         self._timers = 0
         self._capabilities: dict[type, Capability] = {}
@@ -115,7 +116,9 @@ class Node:
     def steer(self, position: Sequence[float], speed: float | None = None) -> None:
         """Heads for `position` until the next command. Returns at once."""
         helm = self._helm
-        helm.give(Command(self.id, "steer", helm.point(position), helm.speed(speed)))
+        if speed is not None:
+            helm.speed(speed)
+        helm.give(Command(self.id, "steer", helm.point(position), speed))
 
     def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None = None) -> None:
         """Holds `velocity`, as far as the vehicle's limits allow, until the next command."""
@@ -142,8 +145,9 @@ class Node:
         else:
             self._send((self._outbox(network, None),), BROADCAST, data)
 
-    async def receive(self) -> Packet:
-        return await self._inbox
+    def receive(self) -> Coroutine[Any, Any, Packet]:
+        """Await it for the next packet."""
+        return self._inbox.__anext__()
 
     def packets(self) -> AsyncIterator[Packet]:
         return self._inbox
@@ -168,13 +172,12 @@ class Node:
 
     def sensor(self, name: str) -> Any:
         """The latest reading: a named tuple of the sensor's fields, and `time`."""
-        carried = self._host.plan.vehicle(self.id).sensors
-        if name not in carried:
+        if (reading := self._host.senses.read(self.id, name)) is None:
             raise ValueError(
                 f"this vehicle has no sensor {name!r}: add it to `sensors` in the scenario. "
-                + suggest(name, carried)
+                + suggest(name, self._host.plan.vehicle(self.id).sensors)
             )
-        return self._host.reading(self.id, name)
+        return reading
 
     def record(self, name: str, value: float) -> None:
         """Adds a point to a time series for the report."""
@@ -190,22 +193,21 @@ class Node:
         return self._capabilities[capability]  # type: ignore[return-value]
 
     def _send(self, outboxes: "Sequence[Outbox]", destination: int, data: Any) -> None:
-        host, kind = self._host, ""
+        kind = ""
         if type(data) is not bytes:
-            data, kind = host.kinds.encode(data)
+            data, kind = self._host.kinds.encode(data)
+        if len(data) > self._least_mtu:
+            for outbox in outboxes:
+                if len(data) > outbox.mtu:
+                    raise ValueError(
+                        f"{len(data):,} bytes is over the MTU of network {outbox.network!r}, "
+                        f"{outbox.mtu:,} bytes. Split the message."
+                    )
         for outbox in outboxes:
-            if len(data) > outbox.mtu:
-                raise ValueError(
-                    f"{len(data):,} bytes is over the MTU of network {outbox.network!r}, "
-                    f"{outbox.mtu:,} bytes. Split the message."
-                )
-        for outbox in outboxes:
-            self._packet_id += 1
+            self._packet_id = packet = self._packet_id + 1
             if not outbox.packets:
-                host.sends_begin(outbox)
-            outbox.packets.append(
-                Send(self._loop.now, self.id, self._packet_id, destination, data, kind)
-            )
+                self._host.sends_begin(outbox)
+            outbox.packets.append(Send(self._loop.now, self.id, packet, destination, data, kind))
 
     def _outbox(self, network: str | None, to: int | None) -> "Outbox":
         if network is not None and network not in self.networks:

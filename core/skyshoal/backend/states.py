@@ -32,5 +32,9 @@ class States:
 
     def update(self, batch: StateBatch) -> None:
         """Takes in a batch from the bus. For a table whose row numbers are vehicle ids."""
-        rows = np.frombuffer(batch.table).reshape(-1, len(COLUMNS))
-        self.table[np.frombuffer(batch.vehicles, np.uint16)] = rows
+        ids = memoryview(batch.vehicles).cast("H")
+        if ids[-1] - ids[0] + 1 == len(ids):
+            start = ids[0] * self.table.strides[0]
+            self.table.data.cast("B")[start : start + len(batch.table)] = batch.table
+        else:
+            self.table[np.array(ids)] = np.frombuffer(batch.table).reshape(-1, len(COLUMNS))

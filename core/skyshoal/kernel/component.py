@@ -19,7 +19,8 @@ Frame = tuple[str, int, bytes]
 MAIL_ONLY = -1
 """A grant of no time."""
 
-encode = msgspec.msgpack.Encoder().encode
+# The hook is for numpy's numbers, which agents and backends pass as readily as Python's.
+encode = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item()).encode
 decode = msgspec.msgpack.Decoder().decode
 
 

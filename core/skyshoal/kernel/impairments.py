@@ -25,11 +25,13 @@ class Impairments:
         self._by_attempt = bool(self._loss or self._jitter_ns or self._range < math.inf)
 
     def apply(self, outcomes: Outcomes) -> None:
-        if self._by_attempt or self.silenced or outcomes.reason:
-            self._apply_by_attempt(outcomes)
-        elif self.delay_ns:
+        if self.delay_ns:
             for fate in outcomes.fates:
                 fate.time_ns += self.delay_ns
+        if self._by_attempt or self.silenced:
+            self._apply_by_attempt(outcomes)
+        if outcomes.reason:
+            outcomes.reasons = self._context.ledger.reasons
 
     def _apply_by_attempt(self, outcomes: Outcomes) -> None:
         fates, ledger = outcomes.fates, self._context.ledger
@@ -51,17 +53,14 @@ class Impairments:
             drop((offset * offset).sum(axis=1) > self._range**2, "out_of_range")
         if self._loss:
             drop(self._loss_dice.uniform(packet << 16 | receiver) < self._loss, "loss")
-        if self.delay_ns or self._jitter_ns:
-            added = np.full(len(receiver), self.delay_ns)
-            if self._jitter_ns:
-                sent_ns = np.array([fate.packet.time_ns for fate in fates]).repeat(counts)
-                added += self._jitter(packet >> 32 << 16 | receiver, sent_ns)
-            added[reason != 0] = 0
+        if self._jitter_ns:
+            sent_ns = np.array([fate.packet.time_ns for fate in fates]).repeat(counts)
+            later_ns = self._jitter(packet >> 32 << 16 | receiver, sent_ns)
             if outcomes.later_ns:
-                added += np.frombuffer(outcomes.later_ns, np.int64)
-            outcomes.later_ns = added.tobytes()
+                later_ns += np.frombuffer(outcomes.later_ns, np.int64)
+            outcomes.later_ns = later_ns.tobytes()
         if reason.any():
-            outcomes.reason, outcomes.reasons = reason.tobytes(), ledger.reasons
+            outcomes.reason = reason.tobytes()
 
     def _jitter(self, link: NDArray[np.int64], sent_ns: NDArray[np.int64]) -> NDArray[np.int64]:
         """Uniform for each packet, yet never reordering a link, and with no state to keep.

@@ -79,7 +79,7 @@ class Pilot:
             can, here = self._abilities[row], Vec3(*self._states.position[row].tolist())
             self._legs[row] = plan_legs(here, command.path, command.rate or can.cruise_speed, can)
         steer = self._aim(row)
-        grounded = self._states.phase[row] <= Phase.ARMED
+        grounded = self._states.phase.item(row) <= Phase.ARMED
         return command if action == "land" or (action == "takeoff" and grounded) else steer
 
     def forget(self, row: int) -> int:
@@ -107,10 +107,12 @@ class Pilot:
                     legs.pop()
                 turns[row] = self._aim(row)
             elif self.awaited[row].action == "land":
-                if states.phase[row] == Phase.PARKED:
+                if states.phase.item(row) == Phase.PARKED:
                     done.append(row)
-            elif math.hypot(*states.velocity[row]) <= self._abilities[row].arrival_speed and (
-                self.awaited[row].action != "takeoff" or states.phase[row] == Phase.ACTIVE
+            elif math.hypot(*states.velocity[row].tolist()) <= self._abilities[
+                row
+            ].arrival_speed and (
+                self.awaited[row].action != "takeoff" or states.phase.item(row) == Phase.ACTIVE
             ):
                 done.append(row)
         return done, turns

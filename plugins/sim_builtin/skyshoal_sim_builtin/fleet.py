@@ -67,12 +67,16 @@ class Fleet(Simulator[S]):
     @abstractmethod
     def obey(self, row: int, command: Command) -> None: ...
 
+    def obey_all(self, commands: Sequence[Command]) -> None:
+        for command in commands:
+            self.obey(self.context.rows[command.vehicle], command)
+
     @abstractmethod
     def halt(self, row: int) -> None:
         """Makes `move` leave this vehicle where `states` has it, drawing no power."""
 
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
-        states, rows = self.states, self.context.rows
+        states = self.states
         self.time = time_ns / SECOND
         drawing = False
         if not self._resting:
@@ -83,8 +87,8 @@ class Fleet(Simulator[S]):
             np.divide(power, states.voltage, out=states.current)
             for row in list(self._adrift):
                 self._drift(row)
-        for command in commands:
-            self.obey(rows[command.vehicle], command)
+        if commands:
+            self.obey_all(commands)
         for row in (states.energy >= self._capacity).nonzero()[0].tolist():
             states.energy[row], self._capacity[row] = self._capacity[row], np.inf
             self.kill(self.vehicles[row].id)
@@ -94,7 +98,7 @@ class Fleet(Simulator[S]):
         return self._resting
 
     def any_powered(self) -> bool:
-        return bool(np.count_nonzero(self.states.phase % Phase.DEAD))
+        return bool(np.count_nonzero(self.states.phase % int(Phase.DEAD)))
 
     def kill(self, vehicle: int) -> None:
         row = self.context.rows[vehicle]

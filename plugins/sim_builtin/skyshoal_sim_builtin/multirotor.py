@@ -6,6 +6,7 @@ drag, which is why the real vehicle overshoots a fast leg and leans into wind on
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -66,6 +67,8 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._seeking, self._airborne = np.zeros((2, 2, count))
         self._speed_limit = np.array([column("speed"), column("climb")])
         self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
+        self._cruise: list[float] = column("speed").tolist()
+        self._climb, self._descent = column("climb"), column("descent")
         self._jerk_step = column("jerk") * self.dt
         gain = np.minimum(column("jerk") / self._limit, 0.5 / self.dt)
         self._gain, self._approach_gain = gain + 0j, gain / 2
@@ -140,8 +143,28 @@ class Multirotor(Fleet[MultirotorSettings]):
                 self._end_wait(row)
         return power
 
+    def obey_all(self, commands: Sequence[Command]) -> None:
+        """Moving a target is by far the commonest command, so those are set together."""
+        rows, targets, speeds = [], [], []
+        seeking = self._seeking[0].tolist()
+        for command in commands:
+            row = self.context.rows[command.vehicle]
+            if command.action == "steer" and seeking[row]:
+                rows.append(row)
+                targets += command.target
+                speeds.append(command.rate or self._cruise[row])
+            else:
+                self.obey(row, command)
+        if rows:
+            east, north, up = np.array(targets).reshape(-1, 3).T
+            self._retarget(np.array(rows), north + 1j * east, up, speeds)
+
     def obey(self, row: int, command: Command) -> None:
-        action, own, phase = command.action, self.vehicles[row].settings, self.states.phase[row]
+        action, own, phase = (
+            command.action,
+            self.vehicles[row].settings,
+            self.states.phase.item(row),
+        )
         east, north, up = command.target
         if not self._airborne[0, row]:
             self._obey_on_the_ground(row, command)
@@ -194,7 +217,7 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._climbing_to.pop(row, None)
 
     def _obey_on_the_ground(self, row: int, command: Command) -> None:
-        action, phase = command.action, self.states.phase[row]
+        action, phase = command.action, self.states.phase.item(row)
         if action == "takeoff":
             if row not in self._climbing_to:
                 self._idle(row, Phase.ARMED, self.vehicles[row].settings.spool_up)
@@ -227,13 +250,15 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._seek(row, self._position[0, row], height, self.vehicles[row].settings.speed)
 
     def _seek(self, row: int, level: complex, up: float, speed: float) -> None:
-        own = self.vehicles[row].settings
-        if not self._seeking[0, row]:
-            self._seeking[:, row], self._asked[:, row] = 1, 0
-            self._faces_travel[row], self._yaw_step[row] = True, 0
-        self._target[0, row], self._target[1, row] = level, max(up, 0.0)
-        self._speed_limit[0, row] = speed
-        self._speed_limit[1, row] = own.climb if up > self._position[1, row].real else own.descent
+        self._seeking[:, row], self._asked[:, row] = 1, 0
+        self._faces_travel[row], self._yaw_step[row] = True, 0
+        self._retarget(row, level, up, speed)
+
+    def _retarget(self, rows: Any, level: Any, up: Any, speed: Any) -> None:
+        self._target[0, rows], self._target[1, rows] = level, up * (up > 0)
+        rising = up > self._position[1, rows].real
+        self._speed_limit[0, rows] = speed
+        self._speed_limit[1, rows] = np.where(rising, self._climb[rows], self._descent[rows])
 
     def _descend(self, row: int) -> None:
         own = self.vehicles[row].settings

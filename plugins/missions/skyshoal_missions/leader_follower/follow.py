@@ -62,7 +62,7 @@ async def trail(me: Node, gap: float, height: float) -> float:
 
         # Unlike a velocity, a target is safe to leave standing if the next packet never comes.
         # `steer` returns at once, and brakes for its target, so aim one braking distance on.
-        lead = speed * abs(speed) / 2.5 + 0.6 * speed
+        lead = speed * abs(speed) / 2.5 + 0.35 * speed
         east, north, _ = ahead.toward(me.position, gap - lead)
         me.steer((east, north, me.home.up + height))
     return round(distance, 2)

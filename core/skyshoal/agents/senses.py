@@ -1,0 +1,38 @@
+"""The latest reading of each sensor, unpacked only when an agent asks."""
+
+import struct
+from collections import namedtuple
+from typing import Any
+
+from skyshoal.messages import SECOND, Readings
+
+
+class _Feed:
+    """One sensor on the vehicles of one simulator."""
+
+    def __init__(self, readings: Readings) -> None:
+        self.kind = namedtuple("Reading", (*readings.fields, "time"))  # type: ignore[misc]
+        self.row = struct.Struct(f"{len(readings.fields)}d")
+        self.latest = readings
+
+
+class Senses:
+    def __init__(self) -> None:
+        self._feeds: dict[tuple[str, bytes], _Feed] = {}
+        self._places: dict[tuple[int, str], tuple[_Feed, int]] = {}
+
+    def update(self, readings: Readings) -> None:
+        key = readings.sensor, readings.vehicles
+        if key not in self._feeds:
+            feed = self._feeds[key] = _Feed(readings)
+            for row, vehicle in enumerate(memoryview(readings.vehicles).cast("H")):
+                self._places[vehicle, readings.sensor] = feed, row * feed.row.size
+        self._feeds[key].latest = readings
+
+    def read(self, vehicle: int, sensor: str) -> Any:
+        """None if the vehicle has no such sensor."""
+        if (vehicle, sensor) not in self._places:
+            return None
+        feed, offset = self._places[vehicle, sensor]
+        values = feed.row.unpack_from(feed.latest.table, offset)
+        return tuple.__new__(feed.kind, (*values, feed.latest.time_ns / SECOND))
