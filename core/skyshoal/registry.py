@@ -1,6 +1,6 @@
 """Finds the plugins and collects what they announce. Each run builds a registry of its own."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -42,13 +42,13 @@ class Registry:
         self._manager.add_hookspecs(hooks.Hooks)
         points, self.versions = _installed()
         for point in points:
-            self._add(point.name, point)
+            self._add(point.name, point.load)
         for plugin in extra_plugins:
-            self._add(self._manager.get_canonical_name(plugin), plugin)
+            self._add(self._manager.get_canonical_name(plugin), [plugin].pop)
 
-    def _add(self, name: str, source: object) -> None:
+    def _add(self, name: str, load: Callable[[], object]) -> None:
         try:
-            plugin = source.load() if isinstance(source, EntryPoint) else source
+            plugin = load()
             version = getattr(plugin, "SKYSHOAL_API", hooks.API_VERSION)
             if version != hooks.API_VERSION:
                 self.problems.append(
