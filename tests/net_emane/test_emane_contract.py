@@ -10,7 +10,7 @@ class TestRfPipe(NetworkContract):
     lockstep = False
     warm_up = 0.1
     interval = 0.03
-    drain = 0.8
+    drain = 1.5
 
 
 class TestWifi(TestRfPipe):

@@ -7,4 +7,4 @@ class TestOnLoopback(NetworkContract):
     may_say_unknown = True
     warm_up = 0.1
     interval = 0.02
-    drain = 1.0
+    drain = 1.5

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 
 from skyshoal.backend import (
@@ -30,6 +31,8 @@ from skyshoal_net_emane.traffic import Flight, Sender
 _MOST_RADIOS = 250
 _LONGEST_AIRTIME = 0.9
 """EMANE drops a packet that takes over a second."""
+_LEAST_ALTITUDE = 2.0
+"""EMANE hides radios behind the sea's horizon, which for one at sea level is no way off."""
 _TAG_BYTES = 4
 """The low half of a packet's id travels with it."""
 _POLL_NS = SECOND // 2000
@@ -54,6 +57,8 @@ class Emane(Network[EmaneSettings]):
         self._senders = {vehicle: Sender() for vehicle in spec.members}
         self._flights: dict[int, Flight] = {}
         """The packets that EMANE was given and that are not yet accounted for."""
+        origin = context.plan.origin
+        self._origin = attrs.evolve(origin, alt=max(origin.alt, _LEAST_ALTITUDE))
         self._places = np.full((len(spec.members), 3), np.nan)
         self._knows_rssi = not any(
             name.startswith(("fading", "fixedantenna")) for name in spec.settings.phy
@@ -114,12 +119,14 @@ class Emane(Network[EmaneSettings]):
     def advance(self, until_ns: int) -> int | None:
         if not self._members:
             return None
-        if until_ns >= self._check_at_ns:
-            self._check_at_ns = until_ns + _IDLE_POLL_NS
+        # Polls count from the wall clock, so that a run that is behind need not make them up.
+        now_ns = max(until_ns, self.context.wall_ns())
+        if now_ns >= self._check_at_ns:
+            self._check_at_ns = now_ns + _IDLE_POLL_NS
             self._emulator.child.check()
         self._listen()
         next(self._auditing)
-        return until_ns + _POLL_NS if self._flights else self._check_at_ns
+        return now_ns + _POLL_NS if self._flights else self._check_at_ns
 
     def finish(self) -> dict[str, Any]:
         """Waits for the fate of what is on the air. What is still queued stays in flight."""
@@ -141,7 +148,7 @@ class Emane(Network[EmaneSettings]):
     def _announce_places(self) -> None:
         settings, members = self.spec.settings, self._members
         places = self._places = self.context.states.position[members]
-        fixes = (part.tolist() for part in to_geodetic(self.context.plan.origin, *places.T))
+        fixes = (part.tolist() for part in to_geodetic(self._origin, *places.T))
         self._emulator.announce(wire.location_event(zip(members, *fixes, strict=True)))
         distance = np.linalg.norm(places[:, None] - places, axis=2)
         self._loss_db = path_loss_db(distance, settings.frequency, settings.exponent or 2).tolist()

@@ -100,7 +100,9 @@ class Udp(Network[UdpSettings]):
         if self._owed and until_ns >= self._receipts_due_ns:
             self._send_receipts()
             self._receipts_due_ns = until_ns + _RECEIPTS_EVERY_NS
-        return until_ns + _POLL_NS if self._awaited or (self._remote and self._local) else None
+        if not (self._awaited or (self._remote and self._local)):
+            return None
+        return max(until_ns, now_ns) + _POLL_NS  # a run that is behind need not make up polls
 
     def finish(self) -> dict[str, Any]:
         self._listen()
