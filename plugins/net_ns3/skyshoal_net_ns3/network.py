@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skyshoal import BackendError
+from skyshoal import BackendError, ScenarioError
 from skyshoal.backend import SECOND, Fate, Network, Send, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_net_ns3 import build, model
@@ -47,8 +47,14 @@ class Ns3(Network[Ns3Settings]):
         self._states = b""
         if not self.spec.members:
             return
+        program = build.bridge(settings.ns3_dir)
+        if settings.attributes and self.spec.host:  # `check` could not ask that machine's ns-3
+            try:
+                check_attributes(program, settings.attributes)
+            except SettingError as error:
+                raise ScenarioError(f"networks.{self.spec.name}.{error.key}: {error}") from None
         words = model.words({"rng_run": self._rng_run, **model.arguments(settings)})
-        self._bridge = Bridge([build.bridge(settings.ns3_dir), *words], self.context.folder())
+        self._bridge = Bridge([program, *words], self.context.folder())
         greeting = self._bridge.join(self._members.tolist())
         self.min_delay_ns, self._ns_per_byte, self.mtu, self._reasons = greeting
         self._codes = bytes([0, *map(self.ledger.code, self._reasons[1:])]).ljust(256)

@@ -15,21 +15,27 @@ class Flights {
   public:
     Flights(Medium& medium, Reply& reply) : m_stations(medium.stations), m_reply(reply) {}
 
-    // How long a unicast may go unseen before it is taken to have been discarded in silence.
+    // How long a packet may go unseen before it is taken to have been discarded in silence.
     Time patience;
 
     void Open(uint64_t uid, uint64_t packet, uint32_t source, uint16_t destination) {
         m_isData.resize(uid + 1);
         m_isData[uid] = true;
         m_flights[uid] = {packet, destination, source, NowNs()};
-        if (destination != EVERYONE) Simulator::Schedule(patience, &Flights::Search, this, uid);
+        Simulator::Schedule(patience, &Flights::Search, this, uid);
         if (!m_stations[source].on) Lost(uid, source, Reason::radio_off);
     }
 
     bool IsData(uint64_t uid) const { return uid < m_isData.size() && m_isData[uid]; }
 
-    void Queued(uint64_t uid) {
-        if (Flight* flight = Find(uid)) flight->ifSilent = Reason::queue_timeout;
+    void Queued(uint64_t uid, uint32_t station) {
+        if (Flight* flight = Find(uid); flight && flight->holder == station) flight->queued = true;
+    }
+
+    void LostUnlessQueued(uint64_t uid, uint32_t station) {
+        if (Flight* flight = Find(uid); flight && !flight->queued) {
+            Lost(uid, station, Reason::queue_full);
+        }
     }
 
     // A frame that carries a network-layer packet has gone on the air.
@@ -60,23 +66,27 @@ class Flights {
         Simulator::Schedule(TimeStep(lastNs + 1 - NowNs()), &Flights::Faded, this, endNs, uid);
     }
 
-    // A device has passed a packet up. Returns false if it is for the IP stack to deal with.
+    // A device has passed a packet up. Returns false if the IP stack must see it, as it must
+    // even a delivered unicast: AODV keeps the way back alive by them.
     bool Received(uint64_t uid, uint32_t station) {
         Flight* flight = Find(uid);
         if (!flight) return IsData(uid);
         const uint16_t vehicle = m_stations[station].vehicle;
-        if (Attempt* attempt = flight->To(vehicle)) {
-            attempt->reason = Reason::delivered;
-            attempt->timeNs = NowNs();
-        } else if (flight->destination == vehicle) {
+        if (flight->destination == EVERYONE) {
+            if (Attempt* attempt = flight->To(vehicle)) {
+                attempt->reason = Reason::delivered;
+                attempt->timeNs = NowNs();
+            }
+            return true;
+        }
+        if (flight->destination == vehicle) {
             flight->attempts = {{NowNs(), flight->rssiDbm, vehicle, Reason::delivered}};
             Close(uid);
-        } else if (flight->destination != EVERYONE) {
+        } else {
             flight->holder = station;
-            flight->ifSilent = Reason::no_route;
-            return false;
+            flight->queued = false;
         }
-        return true;
+        return false;
     }
 
     // A receiver's radio has given up on a frame. A unicast may yet be retried.
@@ -151,7 +161,7 @@ class Flights {
         uint16_t destination;
         uint32_t holder;
         int64_t seenNs;
-        Reason ifSilent = Reason::no_route;
+        bool queued = false;  // in its holder's MAC, and not waiting for a route
         float rssiDbm = NAN;
         bool inParts = false;
         std::vector<Attempt> attempts;  // by receiver; a broadcast has them once it is on the air
@@ -194,7 +204,7 @@ class Flights {
         if (left.IsStrictlyPositive()) {
             Simulator::Schedule(left, &Flights::Search, this, uid);
         } else {
-            Lost(uid, flight->holder, flight->ifSilent);
+            Lost(uid, flight->holder, flight->queued ? Reason::queue_timeout : Reason::no_route);
         }
     }
 

@@ -1,5 +1,5 @@
 // UDP over the radios. Only routed unicasts and the routing protocols go through ns-3's IP
-// stack; a one-hop packet is given the same headers here, which costs a third less.
+// stack; a one-hop packet is given the same headers here, which is much cheaper.
 #pragma once
 
 #include <ns3/aodv-helper.h>
@@ -59,7 +59,11 @@ class Internet {
         for (const Station& station : m_medium.stations) {
             *file->GetStream() << "Vehicle " << station.vehicle << " at "
                                << Simulator::Now().GetSeconds() << " s\n";
-            station.node->GetObject<Ipv4>()->GetRoutingProtocol()->PrintRoutingTable(file);
+            if (auto olsr = station.node->GetObject<olsr::RoutingProtocol>()) {
+                WriteOlsrRoutes(*olsr, *file->GetStream());
+            } else {
+                station.node->GetObject<Ipv4>()->GetRoutingProtocol()->PrintRoutingTable(file);
+            }
         }
         file->GetStream()->flush();
         Simulator::Schedule(period, &Internet::WriteRoutesEvery, this, period, file);
@@ -69,6 +73,15 @@ class Internet {
     static constexpr uint16_t PORT = 47474, IPV4 = 0x0800, ARP = 0x0806;
 
     static Ipv4Address AddressOf(uint16_t vehicle) { return Ipv4Address(0x0A000000u | vehicle); }
+
+    // OLSR's own printer pads the first number of each address, which garbles it.
+    static void WriteOlsrRoutes(const olsr::RoutingProtocol& olsr, std::ostream& out) {
+        out << "Destination\tNextHop\tHops\n";
+        for (const auto& route : olsr.GetRoutingTableEntries()) {
+            out << route.destAddr << '\t' << route.nextAddr << '\t' << route.distance << '\n';
+        }
+        out << '\n';
+    }
 
     template <typename Helper, typename Protocol>
     void Route() {
@@ -86,8 +99,8 @@ class Internet {
         }
         auto ip = m_medium.stations.front().node->GetObject<Ipv4L3Protocol>();
         auto arp = ip->GetInterface(1)->GetArpCache();
-        m_flights.patience += routeWait.Get() + arp->GetWaitReplyTimeout() *
-                                                    (AttributeOf<UintegerValue>(arp, "MaxRetries") + 1);
+        const uint64_t requests = 1 + AttributeOf<UintegerValue>(arp, "MaxRetries");
+        m_flights.patience += routeWait.Get() + arp->GetWaitReplyTimeout() * requests;
     }
 
     void Connect(const Station& station) {
@@ -99,6 +112,8 @@ class Internet {
         ip->SetUp(interface);
         m_sockets.push_back(Socket::CreateSocket(station.node, UdpSocketFactory::GetTypeId()));
         m_sockets.back()->Bind(InetSocketAddress(Ipv4Address::GetAny(), PORT));
+        m_sockets.back()->SetRecvCallback(
+            Callback<void, Ptr<Socket>>([](Ptr<Socket> socket) { socket->Recv(); }));
 
         using Why = Ipv4L3Protocol::DropReason;
         Trace<const Ipv4Header&, Ptr<const Packet>, Why, Ptr<Ipv4>, uint32_t>(
@@ -143,8 +158,8 @@ class Internet {
             packet->CopyData(&first, 1);
             protocol = first ? IPV4 : ARP;
         }
-        node->GetObject<TrafficControlLayer>()->Receive(device, packet, protocol, from,
-                                                        device->GetAddress(), NetDevice::PACKET_HOST);
+        node->GetObject<TrafficControlLayer>()->Receive(
+            device, packet, protocol, from, device->GetAddress(), NetDevice::PACKET_HOST);
         return true;
     }
 

@@ -1,7 +1,7 @@
 // 802.11 in ad hoc mode, at a constant rate.
 #pragma once
 
-#include <ns3/qos-txop.h>
+#include <ns3/frame-exchange-manager.h>
 #include <ns3/wifi-mac-queue.h>
 #include <ns3/wifi-mac.h>
 #include <ns3/wifi-net-device.h>
@@ -75,12 +75,37 @@ class Wifi : public Radio {
         auto phy = DynamicCast<WifiTransceiver>(device->GetPhy());
         m_phys.push_back(PeekPointer(phy));
         phy->transmit = [=](Ptr<const WifiPpdu> frame) { Transmit(station, frame); };
+        // The MAC does nothing with a broadcast but copy it upwards, so the agents' can skip it.
+        phy->SetReceiveOkCallback(RxOkCallback(
+            [this, station, mac = PeekPointer(device->GetMac()->GetFrameExchangeManager())](
+                Ptr<const WifiPsdu> frame, RxSignalInfo signal, WifiTxVector vector,
+                std::vector<bool> intact) {
+                const WifiMpdu& first = **frame->begin();
+                const uint64_t uid = first.GetPacket()->GetUid();
+                if (first.GetHeader().GetAddr1().IsGroup() && m_flights.IsData(uid)) {
+                    m_flights.Received(uid, station);
+                } else {
+                    mac->Receive(frame, signal, std::move(vector), std::move(intact));
+                }
+            }));
         Trace<Ptr<const Packet>, WifiPhyRxfailureReason>(
             phy, "PhyRxDrop", [=](Ptr<const Packet> packet, WifiPhyRxfailureReason why) {
                 m_flights.Missed(packet->GetUid(), station, Translate(why));
             });
+        // A full queue refuses a packet without any trace, so see whether it got in.
+        WifiMacQueue* queue = PeekPointer(QueueOf(device));
         Trace<Ptr<const Packet>>(device->GetMac(), "MacTx", [=](Ptr<const Packet> packet) {
-            m_flights.Queued(packet->GetUid());
+            if (queue->GetNPackets() < queue->GetMaxSize().GetValue()) return;
+            Simulator::ScheduleNow(&Flights::LostUnlessQueued, &m_flights, packet->GetUid(),
+                                   station);
+        });
+        Trace<Ptr<const WifiMpdu>>(queue, "Enqueue", [=](Ptr<const WifiMpdu> mpdu) {
+            m_flights.Queued(mpdu->GetPacket()->GetUid(), station);
+        });
+        // Pushed out by a newer frame, unless the MAC gives a reason of its own in this instant.
+        Trace<Ptr<const WifiMpdu>>(queue, "Drop", [=](Ptr<const WifiMpdu> mpdu) {
+            Simulator::ScheduleNow(&Flights::Lost, &m_flights, mpdu->GetPacket()->GetUid(), station,
+                                   Reason::queue_full);
         });
         Trace<WifiMacDropReason, Ptr<const WifiMpdu>>(
             device->GetMac(), "DroppedMpdu", [=](WifiMacDropReason why, Ptr<const WifiMpdu> mpdu) {
@@ -94,7 +119,6 @@ class Wifi : public Radio {
         constexpr uint32_t emptyFrameBytes = 24 + 8 + HEADER_BYTES + 4;  // MAC, LLC, and FCS
         auto phy = device->GetPhy();
         auto rates = device->GetRemoteStationManager();
-        auto mac = device->GetMac();
         shortestNs = NEVER;
         nsPerByte = INFINITY;
         for (WifiMode mode :
@@ -115,8 +139,13 @@ class Wifi : public Radio {
             nsPerByte = std::min(nsPerByte, 8e9 / mode.GetDataRate(vector));
         }
         bool fragments = rates->GetFragmentationThreshold() < device->GetMtu() + 36u;
-        wholeFrames = !mac->GetQosSupported() && !fragments;
-        longestWait = mac->GetTxopQueue(mac->GetQosSupported() ? AC_BE : AC_BE_NQOS)->GetMaxDelay();
+        wholeFrames = !device->GetMac()->GetQosSupported() && !fragments;
+        longestWait = QueueOf(device)->GetMaxDelay();
+    }
+
+    static Ptr<WifiMacQueue> QueueOf(Ptr<WifiNetDevice> device) {
+        auto mac = device->GetMac();
+        return mac->GetTxopQueue(mac->GetQosSupported() ? AC_BE : AC_BE_NQOS);
     }
 
     void Transmit(uint32_t sender, Ptr<const WifiPpdu> frame) {

@@ -66,7 +66,7 @@ class Wpan : public Radio {
             self->macFailure = Translate(result.m_status);
         }));
         Trace<Ptr<const Packet>>(mac, "MacTxEnqueue", [=](Ptr<const Packet> packet) {
-            m_flights.Queued(packet->GetUid());
+            m_flights.Queued(packet->GetUid(), station);
         });
         // The trace names the packet and the confirmation gives the cause, in either order.
         Trace<Ptr<const Packet>>(mac, "MacTxDrop", [=](Ptr<const Packet> packet) {

@@ -1,0 +1,74 @@
+"""Finding ns-3, and compiling the bridge once."""
+
+import subprocess
+import sys
+
+import pytest
+
+from skyshoal import BackendError, RunFailed
+from skyshoal_net_ns3 import build
+
+pytestmark = pytest.mark.needs("g++")
+
+ASK = "from skyshoal_net_ns3 import build; print(build.bridge().read_text(), end='')"
+# Writes its output in two parts, and notes each time that it runs.
+SLOW_COMPILER = """
+for output; do :; done
+echo run >> "$0.log"; printf half > "$output"; sleep 1; echo ' and half' >> "$output"
+"""
+
+
+@pytest.fixture
+def compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CXX", f"sh {tmp_path / 'compiler'}")
+    return tmp_path / "compiler"
+
+
+def test_concurrent_first_uses_compile_once_and_see_the_whole_program(compiler):
+    compiler.write_text(SLOW_COMPILER)
+    command = [sys.executable, "-c", ASK]
+    users = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    assert [user.communicate()[0] for user in users] == ["half and half\n"] * 3
+    assert compiler.with_suffix(".log").read_text() == "run\n"
+
+
+def test_a_failed_compilation_says_why_and_is_not_cached(compiler):
+    compiler.write_text("echo 'wifi.h:1: error: no such member' >&2; exit 1")
+    with pytest.raises(BackendError, match=r"(?s)against the ns-3\.37 in /usr.*no such member"):
+        build.bridge()
+    compiler.write_text(SLOW_COMPILER)
+    assert build.bridge().read_text() == "half and half\n"
+
+
+def test_without_a_compiler_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(BackendError, match="apt install g"):
+        build.bridge()
+    assert build.diagnose() == (
+        False,
+        "ns-3 needs a C++ compiler, and no-such-compiler is missing",
+        build.INSTALL,
+    )
+
+
+def test_without_ns3_a_run_gives_the_install_command(monkeypatch, tmp_path, talk):
+    assert build.diagnose().ok
+    monkeypatch.setattr(build, "_PREFIXES", (tmp_path,))
+    with pytest.raises(RunFailed, match=r"ns-3 is not installed: sudo apt install .*libns3-dev"):
+        talk([0, 10])
+    assert not build.diagnose().ok
+
+
+def test_a_tree_of_ones_own_is_compiled_against(tmp_path, monkeypatch, fates):
+    """The system's ns-3, laid out and named as `./ns3 build` leaves it."""
+    system, tree = build.find(), tmp_path / "my ns-3"
+    (tree / "build/lib").mkdir(parents=True)
+    (tree / "build/include").mkdir()
+    (tree / "build/include/ns3").symlink_to(system.include / "ns3")
+    for library in system.libraries:
+        module = library.stem.removeprefix("libns3-")
+        (tree / f"build/lib/libns3.37-{module}-default.so").symlink_to(library)
+    assert {library.parent for library in build.find(tree).libraries} == {tree / "build/lib"}
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert fates([0, 10], ns3_dir=str(tree)) == {"delivered": 10}
