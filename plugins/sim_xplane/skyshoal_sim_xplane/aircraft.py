@@ -18,6 +18,7 @@ from skyshoal_sim_xplane.settings import XPlaneSettings
 
 _AIRSPEED = "sim/flightmodel/position/indicated_airspeed"
 _CRASHED = "sim/flightmodel2/misc/has_crashed"
+_LOCKSTEP_FPS = "skyshoal/standin/lockstep_fps"
 _NEAR_DEGREES = 5e-5
 
 
@@ -67,9 +68,15 @@ class Aircraft:
         """Takes the controls, and leaves the aircraft on the ground at its start."""
         connection, own = self.connection, self._settings
         connection.watch([VERSION, PAUSED, FRAME_PERIOD, _AIRSPEED, _CRASHED], own.rate)
+        connection.watch([_LOCKSTEP_FPS] * own.clocked, own.rate)
         # Twice the rate that is used, so that each step finds a fresh one.
         connection.watch_pose(2 * own.rate, own.output == "data")
         connection.wait_until(lambda: connection.pose and connection.values, connection.silence)
+        if own.clocked and connection.values.get(_LOCKSTEP_FPS) != own.rate:
+            raise BackendError(
+                f"{connection.name} cannot be clocked. Remove `lockstep`, or start a stand-in with "
+                f"`skyshoal xplane-standin --lockstep --fps {own.rate}`."
+            )
         connection.wait_until(lambda: not connection.values.get(PAUSED), self._paused)
         self._cockpit = Cockpit(connection, self._is_helicopter, own.rate)
         self._cockpit.take()
@@ -137,7 +144,7 @@ class Aircraft:
             connection.renew()  # loading an aircraft clears the overrides
         if not silent and self._lasts("ignored", ignored, timeout):
             raise self._cockpit.deaf(str(ignored))
-        if not self.dead and (connection.values.get(_CRASHED) or self._overturned()):
+        if not self.dead and connection.values.get(_CRASHED):
             self.kill()
             self._warn("crash", "the aircraft crashed")
             self._context.disable(self.spec.id, "the aircraft crashed")
@@ -146,10 +153,6 @@ class Aircraft:
 
     def kill(self) -> None:
         self.dead, self.raw = True, None
-
-    def _overturned(self) -> bool:
-        pose = self.pose
-        return pose.height < AIRBORNE and max(abs(pose.roll), abs(pose.pitch)) > 1.2
 
     def _check_frame_rate(self) -> None:
         rate, period = self._settings.rate, self.connection.values.get(FRAME_PERIOD, 0)
@@ -163,7 +166,9 @@ class Aircraft:
             )
 
     def _check_lift_off(self) -> None:
-        stuck = self.phase == Phase.ACTIVE and self.pose.height < AIRBORNE / 2
+        target = self.loops.target
+        rising = self.phase == Phase.ACTIVE and target and target.up > self.flight.up + AIRBORNE
+        stuck = rising and self.pose.height < AIRBORNE
         if self._lasts("stuck", stuck, self.loops.lift_off_time):
             self.loops.obey(Command(self.spec.id, "land"), self.flight)
             self._context.refuse(

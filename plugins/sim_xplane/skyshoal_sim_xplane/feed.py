@@ -53,14 +53,13 @@ class Frame(NamedTuple):
 class StateFeed(Capability):
     """`async for own, neighbours in me.use(StateFeed).frames(): ...`
 
-    Delay, jitter, loss and topology are the network's. Noise is added at the receiver, so that
-    no two receivers share an error.
+    Delay, jitter, loss and topology are the network's. Noise is added at the sender, as its
+    sensors would add it.
     """
 
     def __init__(self, me: Node) -> None:
         super().__init__(me)
         self._heard: dict[int, Packet] = {}
-        self._noisy: dict[int, State] = {}
         self._changed: State | None = None
         self._random = random.Random(me.rng.getrandbits(64))
         try:
@@ -83,13 +82,14 @@ class StateFeed(Capability):
             while True:
                 start = math.ceil(me.time / period) * period
                 await asyncio.sleep(start + _SAMPLE * period - me.time)
-                state = self._sample(start)
+                state = self._disturb(self._sample(start), settings)
                 await asyncio.sleep(start + send_at * period - me.time)
                 me.broadcast(state, settings.network)
                 if settings.own:
                     me.send(me.id, state, settings.network)
                 await asyncio.sleep(start + _HAND_OVER * period - me.time)
-                neighbours = self._newest(settings, max(settings.max_silence, 2 * period))
+                oldest = me.time - max(settings.max_silence, 2 * period)
+                neighbours = {n: p.data for n, p in self._heard.items() if p.arrived_at >= oldest}
                 if own := neighbours.pop(me.id, None) if settings.own else state:
                     yield Frame(own, neighbours)
         finally:
@@ -118,17 +118,9 @@ class StateFeed(Capability):
         self._changed = State(time, me.position, me.velocity, me.heading, turn_rate)
         return self._changed
 
-    def _newest(self, settings: FeedSettings, max_silence: float) -> dict[int, State]:
-        oldest = self.me.time - max_silence
-        states = {who: p.data for who, p in self._heard.items() if p.arrived_at >= oldest}
-        if settings.position_noise or settings.velocity_noise or settings.heading_noise:
-            for who, state in states.items():
-                if who not in self._noisy or self._noisy[who].time != state.time:
-                    self._noisy[who] = self._disturb(state, settings)
-                states[who] = self._noisy[who]
-        return states
-
     def _disturb(self, state: State, settings: FeedSettings) -> State:
+        if not (settings.position_noise or settings.velocity_noise or settings.heading_noise):
+            return state
         gauss = self._random.gauss
         position, velocity = (
             Vec3(*[gauss(value, deviation) for value in vector])

@@ -21,7 +21,9 @@ from skyshoal_sim_xplane.loops import (
 from skyshoal_sim_xplane.settings import HelicopterGains
 
 _STEEPEST_TILT = 0.4
-_TARGET_LAG = 0.5
+_PLANNED = 2 / 3
+"""The part of its acceleration that guidance counts on. The rest makes up for its lags."""
+_TARGET_LAG = 0.4
 """Seconds. The settable lags apply to velocities only: long ones would overshoot a target."""
 _COLLECTIVE_RATE = 0.25
 """Per second, on the ground. A snatch there would droop the rotor and spin the fuselage."""
@@ -37,9 +39,8 @@ class Helicopter(InnerLoops):
 
     def abilities(self) -> Abilities:
         gains = self._gains
-        return Abilities(
-            cruise_speed=gains.speed, top_speed=gains.max_speed, acceleration=gains.acceleration
-        )
+        planned = _PLANNED * gains.acceleration
+        return Abilities(cruise_speed=gains.speed, top_speed=gains.max_speed, acceleration=planned)
 
     def engage(self, flight: Flight) -> None:
         self._model_velocity, self._model_climb = flight.velocity, flight.pose.v_up
@@ -111,9 +112,10 @@ class Helicopter(InnerLoops):
                 return velocity, climb, self.rate
         else:
             offset = complex(self.target.north, self.target.east) - flight.place
-            speed = min(self.rate or gains.speed, math.sqrt(gains.acceleration * abs(offset)))
+            stoppable = math.sqrt(_PLANNED * gains.acceleration * abs(offset))
+            speed = min(self.rate or gains.speed, stoppable)
             velocity = shorten(gains.position_p * offset, speed)
-            climb = clip(2 * gains.position_p * (self.target.up - flight.up), gains.climb)
+            climb = clip(gains.position_p * (self.target.up - flight.up), gains.climb)
             if self.phase == Phase.LANDING:
                 climb = -min(max(0.3 * pose.height, _TOUCHDOWN_SPEED), gains.climb / 2)
         # Slowly it can fly any way; fast, the tail rotor is no match for the fin.

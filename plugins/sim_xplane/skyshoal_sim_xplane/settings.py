@@ -18,7 +18,7 @@ class HelicopterGains:
     speed_lag: float = setting(0.8, "Time constant of its answer to a velocity.", least=0.1)
     turn_lag: float = setting(0.5, "Time constant of its answer to a yaw rate.", least=0.1)
     climb_lag: float = setting(0.5, "Time constant of its answer to a climb rate.", least=0.1)
-    position_p: float = setting(0.3, "Velocity per metre from the target.", above=0)
+    position_p: float = setting(0.45, "Velocity per metre from the target.", above=0)
     velocity_p: float = setting(0.7, "Acceleration per m/s of error.", above=0)
     velocity_i: float = setting(0.12, "The same, of the error's integral.", least=0)
     tilt_lag: float = setting(0.45, "Seconds that the attitude loops take to answer.", least=0.1)

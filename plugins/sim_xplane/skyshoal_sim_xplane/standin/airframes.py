@@ -56,6 +56,15 @@ class Airframe(ABC):
         for _ in range(steps):
             self.fdm.run()
 
+    def crash(self) -> bool:
+        """Stops it dead if it has hit the ground, where JSBSim's gear would fling it back up."""
+        lat, lon, _, height = self.place_now()
+        pitch, roll, heading = self.pitch_roll_heading()
+        crashed = height < 0.2 and (self.east_up_south()[1] < -5 or max(abs(pitch), abs(roll)) > 45)
+        if crashed:
+            self.place(lat, lon, self._ground, heading, 0, 0)
+        return crashed
+
     def read(self, *names: str, scale: float = 1.0) -> list[float]:
         return [self.fdm[name] * scale for name in names]
 

@@ -72,6 +72,7 @@ def standin(
         for index in range(count):
             udp = sockets.enter_context(open_udp(bind, port and port + index, "--bind and --port"))
             udp.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, _own_address(udp))
+            udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**21)
             airframe = (Cobra if aircraft == "helicopter" else Skyhawk)(lat, lon, alt, heading)
             simulator = StandIn(airframe, udp, version, fps)
             simulator.lockstep, simulator.ignores_controls = lockstep, ignore_controls

@@ -17,6 +17,7 @@ _VERSIONS = {10: 105101, 11: 115501, 12: 121400}
 _FIFTH_BYTES = {10: (b"@", b"O"), 11: (b"*", b","), 12: (b"*", b",")}
 """Of DATA and of RREF."""
 _BLANK = -999.0
+_CRASHED = "sim/flightmodel2/misc/has_crashed"
 _MPH = 1.150779
 _LEVERS = {
     "pitch": ("sim/joystick/yoke_pitch_ratio", "joystick"),
@@ -82,10 +83,12 @@ class StandIn:
             # X-Plane's own time slows down below 20 frames a second.
             seconds = 1 / self.fps if self.lockstep else min(1 / self.fps, 1 / 20)
             self._time += seconds
-            if not refs.get("sim/operation/override/override_planepath[0]"):
+            if not (refs.get("sim/operation/override/override_planepath[0]") or refs.get(_CRASHED)):
                 levers = {name: refs.get(dataref, 0.0) for name, (dataref, _) in _LEVERS.items()}
                 airframe.control(levers | self._injected)
                 airframe.advance(seconds)
+                refs[_CRASHED] = airframe.crash()
+        refs["skyshoal/standin/lockstep_fps"] = self.fps * self.lockstep
         refs["sim/time/total_flight_time_sec"] = self._time
         refs["sim/flightmodel/position/indicated_airspeed"] = airframe.fdm["velocities/vc-kts"]
         self._report()
@@ -216,6 +219,7 @@ class StandIn:
                 self.datarefs[f"sim/multiplayer/position/plane{aircraft}_{name}"] = value
         else:
             self.airframe.place(*pose)
+            self.datarefs[_CRASHED] = 0
             self._corner = self.airframe.place_now()[:3]
 
 
