@@ -78,7 +78,7 @@ class Usrp(Network[UsrpSettings]):
         self._refuse_the_impossible()
         python = find_python(self.spec.settings.python)
         self._worker = WorkerProcess(python, self._setup(), self.context.folder())
-        self._worker.start()
+        self._take([report for report in self._worker.start() if report[0] != "answer"])
 
     def send(self, packets: list[Send]) -> None:
         for packet in packets:
@@ -200,7 +200,7 @@ class Usrp(Network[UsrpSettings]):
             self._orders = []
         self._take(worker.reports())
         if self._unanswered and now - self._unanswered[0] > self.spec.settings.patience:
-            raise worker.stalled()
+            raise worker.stalled(self.spec.settings.patience)
         self._accounts.expire()
         return until_ns + _POLL_NS
 

@@ -12,8 +12,10 @@ from skyshoal import BackendError
 from skyshoal.backend import Child
 from skyshoal_net_usrp.worker.setup import Setup
 
-_START_SECONDS = 90.0
+_START_SECONDS = {"sim": 20.0, "uhd": 90.0}
 """A USRP may load its FPGA image first."""
+_BUFFERS = {"GR_CONF_DEFAULT_BUFFER_SIZE": str(2**20)}
+"""Blocks that take a packet at a time, as OFDM's do, stall on one that outgrows their buffers."""
 
 
 class WorkerProcess:
@@ -31,18 +33,18 @@ class WorkerProcess:
                 folder / "worker.log",
                 cwd=folder,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+                env=_BUFFERS | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(paths)},
             )
 
     def start(self) -> list[Any]:
         self.tell(self._setup._asdict())
-        return self.ask([], 0.0, _START_SECONDS + self._setup.patience)
+        return self.ask([], 0.0, _START_SECONDS[self._setup.frontend] + self._setup.patience)
 
     def tell(self, message: object) -> None:
         try:
             self._socket.sendall(json.dumps(message).encode() + b"\n")
         except TimeoutError:
-            raise self.stalled() from None
+            raise self.stalled(self._setup.patience) from None
         except ConnectionError:
             while True:  # it may have said why it left
                 self.reports(self._setup.patience)
@@ -50,11 +52,12 @@ class WorkerProcess:
     def ask(self, orders: list[Any], when: float, patience: float | None = None) -> list[Any]:
         """Gives orders, and returns the reports up to the answer that follows them."""
         self.tell([*orders, ["answer", when]])
-        deadline = time.monotonic() + (patience or self._setup.patience)
+        patience = patience or self._setup.patience
+        deadline = time.monotonic() + patience
         reports: list[Any] = []
         while not any(report[0] == "answer" for report in reports):
             if time.monotonic() > deadline:
-                raise self.stalled()
+                raise self.stalled(patience)
             reports += self.reports(max(0, deadline - time.monotonic()))
         return reports
 
@@ -74,9 +77,9 @@ class WorkerProcess:
                 raise BackendError(details[0])
         return reports
 
-    def stalled(self) -> BackendError:
+    def stalled(self, seconds: float) -> BackendError:
         return BackendError(
-            f"the GNU Radio worker has not answered for {self._setup.patience:g} s. If the machine "
+            f"the GNU Radio worker has not answered for {seconds:g} s. If the machine "
             "is that busy, free a core or raise `patience`. A `flowgraph` of your own must finish "
             f"when its input does. See {self._child.log}"
         )

@@ -13,11 +13,8 @@ import numpy as np
 from .agenda import Agenda
 from .framing import BROADCAST, SHORTEST_FRAME_BITS, Frame, Kind
 from .mac import QUIET_SLOTS, Report, Station
-from .modem import Modem, Samples
+from .modem import LEAD_BITS, Modem, Samples
 from .setup import Setup
-
-_LEAD_BITS, _TRAIL_BITS = 128, 64
-"""Noise around a burst. The receiver must find it, as on a real channel."""
 
 
 class Burst(NamedTuple):
@@ -40,7 +37,7 @@ class Air:
         self._mistuning = {v: rng.uniform(-1, 1) * tolerance for v, rng in self._random.items()}
         self._snr: dict[int, dict[int, float]] = {}
         self._bursts: list[Burst] = []
-        self._memory = max(QUIET_SLOTS * setup.slot, _LEAD_BITS / setup.bitrate)
+        self._memory = max(QUIET_SLOTS * setup.slot, LEAD_BITS / setup.bitrate)
 
     def hear_at(self, source: int, levels_dbm: list[float]) -> None:
         """Sets how strongly each radio, in order, hears the bursts that `source` starts next."""
@@ -90,12 +87,10 @@ class Air:
         bits = SHORTEST_FRAME_BITS + 8 * len(burst.frame.body)
         if burst.snr[vehicle] * len(burst.samples) / bits < math.log(2):
             return "out_of_range", None
-        lead, trail = (
-            round(n * setup.sample_rate / setup.bitrate) for n in (_LEAD_BITS, _TRAIL_BITS)
-        )
+        lead = self._modem.samples_in(LEAD_BITS)
         start = burst.start - lead / setup.sample_rate
-        samples = self._at_antenna(vehicle, start, lead + len(burst.samples) + trail)
-        power = np.mean(np.abs(samples[lead:-trail]) ** 2)
+        samples = self._at_antenna(vehicle, start, len(burst.samples) + 2 * lead)
+        power = np.mean(np.abs(samples[lead:-lead]) ** 2)
         rssi_dbm = setup.noise_dbm + 10 * math.log10(power)
         # A receiver's gain keeps its samples within full scale.
         if burst.frame in self._modem.demodulate(samples / np.sqrt(2 * power)):

@@ -18,23 +18,22 @@ def transmitter(sample_rate: float, bitrate: float) -> list[Any]:
 def receiver(sample_rate: float, bitrate: float) -> list[Any]:
     """Complex samples in, at any level; bits out, one to a byte."""
     samples_per_bit = round(sample_rate / bitrate)
-    # The stock `gmsk_demod` has no channel filter, and loses 44% of packets at 20 dB.
+    # The stock `gmsk_demod` has no channel filter, so it needs far more signal.
     taps = filters.firdes.low_pass(1, sample_rate, 0.6 * bitrate, 0.3 * bitrate)
     # A carrier offset comes out of the discriminator as a steady level. This takes it away.
-    pole = 1 - 1 / (64 * samples_per_bit)
+    pole = 1 - 1 / (96 * samples_per_bit)
     return [
         filters.fir_filter_ccf(1, taps),
         analog.quadrature_demod_cf(samples_per_bit / (math.pi / 2)),
         filters.iir_filter_ffd([pole, -pole], [1, -pole], False),
         digital.symbol_sync_ff(
-            digital.TED_MUELLER_AND_MULLER,
+            digital.TED_GARDNER,
             samples_per_bit,
-            loop_bw=0.045,
+            loop_bw=0.06,
             damping_factor=1.0,
             ted_gain=1.0,
-            max_deviation=0.005 * samples_per_bit,
+            max_deviation=0.001 * samples_per_bit,
             osps=1,
-            slicer=digital.constellation_bpsk().base(),
         ),
         digital.binary_slicer_fb(),
     ]

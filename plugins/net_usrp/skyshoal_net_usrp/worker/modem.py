@@ -15,6 +15,8 @@ from .setup import Refusal, Setup
 
 Samples = NDArray[np.complex64]
 LENGTH_TAG = "packet_len"
+LEAD_BITS = 128
+"""Noise on either side of a burst. The receiver must find it there, as on a real channel."""
 
 
 class Modem:
@@ -46,6 +48,9 @@ class Modem:
         made = self._flowgraph[name](self._setup.sample_rate, self._setup.bitrate)
         return list(made) if isinstance(made, (list, tuple)) else [made]
 
+    def samples_in(self, bits: int) -> int:
+        return round(bits * self._setup.sample_rate / self._setup.bitrate)
+
     def longest_burst(self) -> int:
         return len(self.modulate(Frame(0, 0, 0, 0, bytes(LONGEST_BODY))))
 
@@ -55,7 +60,9 @@ class Modem:
         self._bytes_in.set_data(list(data), [length])
         self._samples_out.reset()
         self._transmitter.run()
-        return np.array(self._samples_out.data(), np.complex64)
+        if not (samples := self._samples_out.data()):
+            raise Refusal(f"{self._path}: its transmitter made no samples of {len(data)} bytes")
+        return np.array(samples, np.complex64)
 
     def demodulate(self, samples: Samples) -> list[Frame]:
         self._samples_in.set_data(samples.tolist())
@@ -66,13 +73,13 @@ class Modem:
 
     def _try_out(self) -> None:
         """A flowgraph that cannot hear itself would otherwise pass for a bad channel."""
-        frame = Frame(0, 0, 0, 0, bytes(64))
+        frame = Frame(0, 0, 0, 0, bytes(self._setup.mtu))
         burst = self.modulate(frame) / 2
-        noise = np.random.default_rng(0).normal(0, 1e-3, 6 * len(burst)).view(np.complex128)
-        noise[len(burst) : 2 * len(burst)] += burst
-        if frame not in self.demodulate(noise.astype(np.complex64)):
+        padded = np.pad(burst, self.samples_in(LEAD_BITS))
+        noise = np.random.default_rng(0).normal(0, 1e-3, 2 * len(padded)).view(np.complex128)
+        if frame not in self.demodulate((padded + noise).astype(np.complex64)):
             raise Refusal(
-                f"{self._path}: its receiver did not recover a frame from its own transmitter at "
-                "high SNR. The transmitter takes packed bytes, and the receiver gives one bit to "
-                "a byte, the most significant first."
+                f"{self._path}: its receiver did not recover a frame of `mtu` bytes from its "
+                "own transmitter at high SNR. The transmitter takes packed bytes, and the receiver "
+                "gives one bit to a byte, the most significant first."
             )

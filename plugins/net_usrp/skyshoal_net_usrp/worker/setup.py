@@ -21,6 +21,7 @@ class Setup(NamedTuple):
     ack: bool
     retries: int
     ack_timeout: float
+    mtu: int
     queue: int
     noise_dbm: float
     oscillator_ppm: float
