@@ -19,6 +19,8 @@ from skyshoal_net_emane.settings import EmaneSettings
 
 RADIOS, PERIOD, SECONDS = 25, 0.1, 10
 PLACES = [(index % 5 * 10, index // 5 * 10, 10) for index in range(RADIOS)]
+BUSY_MS = 10
+"""If EMANE alone takes longer, the difference of two runs is only noise."""
 STAMPED = struct.Struct("q66x")
 
 
@@ -75,8 +77,9 @@ def compare(model):
     row(
         f"{workload}: median wall latency from agent to agent, less that of EMANE alone",
         "under 2 ms",
-        f"{ours - alone:.2f} ms ({ours:.2f} against {alone:.2f})",
-        ours - alone < 2,
+        f"{ours - alone:.2f} ms ({ours:.2f} against {alone:.2f})"
+        + ("; void, the machine was busy" if alone > BUSY_MS else ""),
+        ours - alone < 2 and alone <= BUSY_MS,
     )
     row(
         "The same run: lag behind the wall clock",
