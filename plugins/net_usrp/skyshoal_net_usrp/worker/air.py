@@ -5,7 +5,7 @@ starved processor makes the run late without moving any burst against another.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from .mac import QUIET_SLOTS, Report, Station
 from .modem import LEAD_BITS, Modem, Samples
 from .setup import Setup
 
+_STRONG_SNR = 100
+
 
 class Burst(NamedTuple):
     frame: Frame
@@ -24,6 +26,11 @@ class Burst(NamedTuple):
     samples: Samples
     snr: Mapping[int, float]
     """At each other radio, as a ratio."""
+
+
+class Reception(NamedTuple):
+    samples: Samples
+    rssi_dbm: float
 
 
 class Air:
@@ -65,38 +72,51 @@ class Air:
 
     def _arrive(self, burst: Burst) -> None:
         frame = burst.frame
-        # The other radios would demodulate a unicast only to discard it.
-        for vehicle in burst.snr if frame.destination == BROADCAST else [frame.destination]:
-            reason, rssi_dbm = self._receive(burst, vehicle)
-            if not reason:
-                self.stations[vehicle].hear(frame, rssi_dbm, burst.end - burst.start)
-            elif frame.kind != Kind.ACK:
-                self._report("missed", vehicle, frame.source, frame.number, reason, rssi_dbm)
-
-    def _receive(self, burst: Burst, vehicle: int) -> "tuple[str, float | None]":
-        """Why the frame did not come through, if it did not, and the power that was measured."""
-        setup = self._setup
         overlapping = [
             other
             for other in self._bursts
             if other is not burst and other.start < burst.end and other.end > burst.start
         ]
-        if any(other.frame.source == vehicle for other in overlapping):
-            return "half_duplex", None
+        # The other radios would demodulate a unicast only to discard it.
+        receivers = list(burst.snr) if frame.destination == BROADCAST else [frame.destination]
         # Under Shannon's limit on the energy of a bit, no flowgraph could succeed.
-        bits = SHORTEST_FRAME_BITS + 8 * len(burst.frame.body)
-        if burst.snr[vehicle] * len(burst.samples) / bits < math.log(2):
-            return "out_of_range", None
+        least_snr = math.log(2) * (SHORTEST_FRAME_BITS + 8 * len(frame.body)) / len(burst.samples)
+        deaf = {each: "out_of_range" for each in receivers if burst.snr[each] < least_snr}
+        deaf |= {other.frame.source: "half_duplex" for other in overlapping}
+        receptions = {each: self._receive(burst, each) for each in receivers if each not in deaf}
+        decoded = self._decode(burst, receptions)
+        for vehicle in receivers:
+            rssi_dbm = None if vehicle in deaf else receptions[vehicle].rssi_dbm
+            if vehicle in decoded:
+                self.stations[vehicle].hear(frame, rssi_dbm, burst.end - burst.start)
+            elif frame.kind != Kind.ACK:
+                collided = sum(other.snr.get(vehicle, 0) for other in overlapping) > 1
+                reason = deaf.get(vehicle, "collision" if collided else "weak_signal")
+                self._report("missed", vehicle, frame.source, frame.number, reason, rssi_dbm)
+
+    def _decode(self, burst: Burst, receptions: Mapping[int, Reception]) -> set[int]:
+        """The receivers whose samples give the frame back.
+
+        Starting a flowgraph costs more than a burst does. So strong receptions go through it end
+        to end, and only if a copy of the frame is missing are they tried one by one.
+        """
+        strong = {vehicle for vehicle in receptions if burst.snr[vehicle] > _STRONG_SNR}
+
+        def all_decode(vehicles: Collection[int]) -> bool:
+            samples = np.concatenate([receptions[vehicle].samples for vehicle in vehicles])
+            return self._modem.demodulate(samples).count(burst.frame) == len(vehicles)
+
+        decoded = strong if len(strong) > 1 and all_decode(strong) else set()
+        return {vehicle for vehicle in receptions if vehicle in decoded or all_decode([vehicle])}
+
+    def _receive(self, burst: Burst, vehicle: int) -> Reception:
         lead = self._modem.samples_in(LEAD_BITS)
-        start = burst.start - lead / setup.sample_rate
+        start = burst.start - lead / self._setup.sample_rate
         samples = self._at_antenna(vehicle, start, len(burst.samples) + 2 * lead)
-        power = np.mean(np.abs(samples[lead:-lead]) ** 2)
-        rssi_dbm = setup.noise_dbm + 10 * math.log10(power)
+        power = float(np.mean(np.abs(samples[lead:-lead]) ** 2))
         # A receiver's gain keeps its samples within full scale.
-        if burst.frame in self._modem.demodulate(samples / np.sqrt(2 * power)):
-            return "", rssi_dbm
-        collided = sum(other.snr[vehicle] for other in overlapping) > 1
-        return "collision" if collided else "weak_signal", rssi_dbm
+        samples /= math.sqrt(2 * power)
+        return Reception(samples, self._setup.noise_dbm + 10 * math.log10(power))
 
     def _at_antenna(self, vehicle: int, start: float, count: int) -> Samples:
         """Samples from `start` on, scaled so that the noise has unit power."""
