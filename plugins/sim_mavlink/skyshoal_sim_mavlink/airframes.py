@@ -8,7 +8,7 @@ from skyshoal.backend import Abilities, Command
 from skyshoal.messages import Point
 from skyshoal_common.geo import to_geodetic
 from skyshoal_sim_mavlink.autopilot import Refusal, Task, long_command
-from skyshoal_sim_mavlink.craft import Craft
+from skyshoal_sim_mavlink.craft import ANY_MODE, Craft
 from skyshoal_sim_mavlink.link import Message, mav
 
 _LIFT_OFF_WITHIN = 30.0
@@ -69,6 +69,12 @@ class Rover(Craft):
     modes: ClassVar = {"MANUAL": 0, "HOLD": 4, "LOITER": 5, "AUTO": 10, "RTL": 11, "GUIDED": 15}
     limits: ClassVar = {"WP_SPEED": 2.0, "WP_RADIUS": 2.0, "ATC_ACCEL_MAX": 1.0}
 
+    @property
+    def height(self) -> float:
+        # Rover can keep a home from before it knew its altitude, which spoils `relative_alt`.
+        altitude = self.autopilot.latest["GLOBAL_POSITION_INT"].alt
+        return float(altitude - self.first_fix.alt) / 1000
+
     def abilities(self) -> Abilities:
         return Abilities(
             takes_off=False,
@@ -107,23 +113,13 @@ class Sub(Craft):
         )
 
     def land(self) -> Task[None]:
-        yield from self.retreat(home=False)
-        yield from self.autopilot.wait(math.inf, lambda: self.autopilot.height > -0.3)
+        yield from self.steer((*self.position[:2], 0), None)
+        yield from self.autopilot.wait(math.inf, lambda: self.height > -0.3)
         yield from self.disarm()
 
     def retreat(self, home: bool) -> Task[None]:
-        try:
-            yield from self.enter("SURFACE")
-        except Refusal:
-            if self.autopilot.mode != self.modes["ALT_HOLD"]:
-                raise
-        finally:
-            self._our_modes.add(self.modes["ALT_HOLD"])
-
-    def interference(self) -> str:
-        # On reaching the surface, it holds that depth of its own accord.
-        surfaced = self.landing and self.autopilot.mode == self.modes["ALT_HOLD"]
-        return "" if surfaced else super().interference()
+        # At the surface it would leave SURFACE at once, to hold its depth.
+        yield from self.disarm() if self.height > -0.3 else self.enter("SURFACE")
 
 
 class Plane(Craft):
@@ -137,6 +133,7 @@ class Plane(Craft):
     }
     speed_type = mav.SPEED_TYPE_AIRSPEED
     _SAFE_HEIGHT = 15.0
+    _runway: tuple[Vec3, float] | None = None
     _LOOK_AHEAD = 20.0
     """Seconds. It takes no velocities, so it chases a point this far along one."""
 
@@ -154,14 +151,14 @@ class Plane(Craft):
 
     @property
     def on_ground(self) -> bool:
-        return self.autopilot.height < 2 and _ground_speed(self.autopilot.latest) < 3
+        return self.height < 2 and _ground_speed(self.autopilot.latest) < 3
 
     def takeoff(self, up: float) -> Task[None]:
         autopilot, began = self.autopilot, self.autopilot.now
         self._runway = Vec3(*self.position), autopilot.latest["ATTITUDE"].yaw
         yield from self.arm("TAKEOFF")
         clear = min(up, self._SAFE_HEIGHT)
-        if not (yield from autopilot.wait(2 * _LIFT_OFF_WITHIN, lambda: autopilot.height > clear)):
+        if not (yield from autopilot.wait(2 * _LIFT_OFF_WITHIN, lambda: self.height > clear)):
             raise Refusal(f"it armed, but did not climb to {clear:g} m{autopilot.said(began)}")
         yield from self.enter("GUIDED")
         yield from self.steer((*self.position[:2], up), None)
@@ -185,9 +182,9 @@ class Plane(Craft):
 
     def land(self) -> Task[None]:
         # Only its owner knows where a real one can land, so that one flies its stored approach.
-        if self.simulated:
-            yield from self._upload(self._approach())
-        self._our_modes.add(self.modes["AUTO"])
+        if self.simulated and self._runway:
+            yield from self._upload(self._approach(*self._runway))
+        self.expect(self.modes["AUTO"])
         request = long_command(mav.MAV_CMD_DO_LAND_START)
         yield from self.autopilot.command("fly its mission's DO_LAND_START sequence", request)
 
@@ -197,9 +194,8 @@ class Plane(Craft):
         elif not self.landing:
             yield from self.enter("RTL")
 
-    def _approach(self) -> list[Message]:
+    def _approach(self, start: Vec3, heading: float) -> list[Message]:
         """A straight glide onto the place it took off from, in the same direction."""
-        start, heading = self._runway
         along, items = Vec3(math.sin(heading), math.cos(heading)), []
         for number, (command, before, up) in enumerate(
             [
@@ -245,11 +241,12 @@ class Foreign(Craft):
             )
         yield from ()
 
-    def interference(self) -> str:
-        return ""
+    def expect(self, mode: int) -> None:
+        super().expect(ANY_MODE)
 
     def retreat(self, home: bool) -> Task[None]:
         command = mav.MAV_CMD_NAV_RETURN_TO_LAUNCH if home else mav.MAV_CMD_NAV_LAND
+        self.expect(ANY_MODE)
         request = long_command(command, 0, 0, 0, *[math.nan] * 4)
         yield from self.autopilot.command("return" if home else "land", request)
 

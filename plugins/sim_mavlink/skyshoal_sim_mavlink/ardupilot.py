@@ -1,7 +1,6 @@
 """The `ardupilot` backend: real firmware, a SITL process a vehicle."""
 
 import socket
-import sys
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from skyshoal import ScenarioError
 from skyshoal.backend import SECOND, Child, Command, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
-from skyshoal_sim_mavlink import enclosure, sitl
+from skyshoal_sim_mavlink import sitl
 from skyshoal_sim_mavlink.autopilot import Task
 from skyshoal_sim_mavlink.fleet import Fleet, Member
+from skyshoal_sim_mavlink.launch import launch
 from skyshoal_sim_mavlink.link import Link, LoopbackPort
 from skyshoal_sim_mavlink.lockstep import Lockstep
 from skyshoal_sim_mavlink.physics import GRAVITY, Quadrotors
@@ -39,7 +39,7 @@ class ArduPilot(Fleet[ArduPilotSettings]):
 
     @classmethod
     def batch(cls, settings: ArduPilotSettings) -> Hashable:
-        return settings.frame_rate if settings.source == "lockstep" else None
+        return settings.loop_rate if settings.source == "lockstep" else None
 
     def start(self) -> None:
         settings = self.vehicles[0].settings
@@ -49,9 +49,9 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         if not self.wall_clock:
             east, north, up = np.array([spec.settings.wind for spec in self.vehicles]).T
             physics = Quadrotors(
-                self.states.heading, np.array([north, east, -up]), 1 / settings.frame_rate
+                self.states.heading, np.array([north, east, -up]), 1 / settings.loop_rate
             )
-            self._lockstep = Lockstep(self._children, physics_sockets, physics, settings.frame_rate)
+            self._lockstep = Lockstep(self._children, physics_sockets, physics, settings.loop_rate)
         self.boot()
         for link in self.links:
             link.garbage = 0  # the port is its console until MAVLink starts
@@ -104,33 +104,12 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         folder = self.context.folder() / f"sitl-{spec.id}"
         folder.mkdir()
         values = sitl.parameters(spec.settings)
-        lines = (f"{name} {value:.10g}\n" for name, value in values.items())
-        (folder / "defaults.parm").write_text("".join(lines))
         self.reproducible &= not any(values.get(name) for name in _THREADED)
-        # X-Plane runs outside, so SITL must be able to reach it.
-        wish = enclosure.EXPOSED if spec.settings.source == "xplane" else enclosure.ENCLOSED
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                launcher = [sys.executable, "-IS", enclosure.__file__, theirs.fileno()]
-                child = Child(
-                    f"the autopilot of vehicle {spec.id}",
-                    [*launcher, wish.decode(), *sitl.command(spec, self.context.plan.origin)],
-                    folder / "output.txt",
-                    cwd=folder,
-                    pass_fds=[theirs.fileno()],
-                )
-            self.cleanup.callback(child.stop)
-            # Blocked on its physics, it would sit out the grace that follows a polite signal.
-            self.cleanup.callback(child.process.kill)
-            self._children.append(child)
-            verdict, descriptors, *_ = socket.recv_fds(ours, 16, 2)
-        if not descriptors:
-            raise child.error("could not start")
-        mavlink, physics = (
-            self.cleanup.enter_context(socket.socket(fileno=d)) for d in descriptors
+        child, mavlink, physics, enclosed = launch(
+            spec, self.context.plan.origin, folder, self.cleanup
         )
-        if verdict == enclosure.EXPOSED and spec.settings.source != "sitl" and not self.members:
+        self._children.append(child)
+        if not enclosed and spec.settings.source != "sitl" and not self.members:
             self.context.log(_EXPOSED, level="WARNING")
         self.enlist(spec, Link(LoopbackPort(mavlink)), None)
         return physics

@@ -19,8 +19,8 @@ from skyshoal_sim_mavlink.link import Link, Message, UrlPort
 from skyshoal_sim_mavlink.safety import NO_CONSENT, Fence, TwinDetector, only_asks
 
 _URL = re.compile(r"(udp|udpin|udpout|tcp|tcpin):[\w.-]+:\d{1,5}|/dev/[^:,]+|COM\d+")
-_ROLL_CALL = 2.5
-"""Seconds in which every autopilot on a link sends two heartbeats."""
+_ROLL_CALL = 1.5
+"""Seconds in which every autopilot on a link sends a heartbeat."""
 _FIRST_HEARTBEAT = 15.0
 
 

@@ -4,9 +4,11 @@ A request is a generator that is resumed once a step. It never blocks and reads 
 `now`, so that the same code runs on the wall clock and, repeatably, in lockstep.
 """
 
+import contextlib
 import math
 from collections import deque
 from collections.abc import Callable, Generator
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 from skyshoal_sim_mavlink.link import OUR_COMPONENT, Link, Message, Tlog, mav
@@ -22,6 +24,10 @@ _TIME_TO_EXPLAIN = 0.5
 
 class Refusal(Exception):
     """The autopilot said no, or nothing."""
+
+
+class Silence(Refusal):
+    pass
 
 
 class Autopilot:
@@ -45,11 +51,6 @@ class Autopilot:
     @property
     def mode(self) -> int:
         return int(self.latest["HEARTBEAT"].custom_mode)
-
-    @property
-    def height(self) -> float:
-        """Above the place where it last armed."""
-        return float(self.latest["GLOBAL_POSITION_INT"].relative_alt / 1000)
 
     def tick(self, now: float) -> None:
         self.now = now
@@ -107,7 +108,7 @@ class Autopilot:
                 self.send(message)
             if (yield from self.wait(_RETRY_AFTER, answered)):
                 return
-        raise Refusal(f"the autopilot did not answer {_TRIES} requests to {what}")
+        raise Silence(f"the autopilot did not answer {_TRIES} requests to {what}")
 
     def command(self, what: str, *commands: Message) -> Task[None]:
         """Sends the commands together, again and again until all are acknowledged."""
@@ -124,17 +125,13 @@ class Autopilot:
 
     def read(self, *names: str) -> Task[dict[str, float]]:
         """The values of those of the parameters that it has."""
-        known = self._parameters
-        for name in names:
-            known.pop(name, None)
         # Its queue of requests is short, so they go one at a time.
         for name in names:
+            self._parameters.pop(name, None)
             request = mav.MAVLink_param_request_read_message(0, 0, name.encode(), -1)
-            try:
-                yield from self.ask(f"read {name}", lambda name=name: name in known, request)  # type: ignore[misc]
-            except Refusal:
-                continue
-        return {name: known[name] for name in names if name in known}
+            with contextlib.suppress(Silence):
+                yield from self.ask(name, partial(self._parameters.__contains__, name), request)
+        return {name: self._parameters[name] for name in names if name in self._parameters}
 
     def write(self, name: str, value: float) -> Task[None]:
         self._parameters.pop(name, None)

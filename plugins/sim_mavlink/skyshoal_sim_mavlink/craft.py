@@ -1,6 +1,5 @@
 """Carries out the kernel's commands on one autopilot, and notices when a pilot takes it."""
 
-import contextlib
 import math
 from collections.abc import Mapping
 from typing import ClassVar
@@ -9,13 +8,16 @@ from skyshoal.backend import Abilities, Command, Phase
 from skyshoal.messages import Point
 from skyshoal.scenario import Origin
 from skyshoal_common.geo import to_geodetic
-from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Silence, Task, long_command
 from skyshoal_sim_mavlink.link import Message, mav
 
 _VELOCITY_ONLY, _VELOCITY_AND_YAW_RATE = 0xDC7, 0x5C7
 _REPEAT_VELOCITY = 0.5
 """ArduPilot stops 3 s after the last one, which is what should happen if we die."""
 _CONFIRM_WITHIN = 3.0
+_SETTLE = 1.0
+"""Seconds within which heartbeats show a change of mode."""
+ANY_MODE = -1
 _MODE_COMMANDS = (
     mav.MAV_CMD_NAV_LAND,
     mav.MAV_CMD_NAV_RETURN_TO_LAUNCH,
@@ -36,11 +38,13 @@ class Craft:
     def __init__(self, autopilot: Autopilot, origin: Origin, simulated: bool) -> None:
         self.autopilot, self.origin, self.simulated = autopilot, origin, simulated
         self.parameters = dict(self.limits)
+        self.first_fix = autopilot.latest["GLOBAL_POSITION_INT"]
         self.position: Point = (0.0, 0.0, 0.0)
         self.landing = False
         self._our_modes: set[int] = set()
         """The modes that it may be in without anyone else having had a hand in it."""
-        self._any_mode_until = -math.inf
+        self._requested: int | None = None
+        self._settled_at = -math.inf
         self._speed_changed = False
 
     def abilities(self) -> Abilities:
@@ -55,6 +59,11 @@ class Craft:
     def retreat(self, home: bool) -> Task[None]:
         """Leaves an armed vehicle in a mode that ends safely with nobody in command."""
         raise NotImplementedError
+
+    @property
+    def height(self) -> float:
+        """Above the place where it last armed."""
+        return float(self.autopilot.latest["GLOBAL_POSITION_INT"].relative_alt / 1000)
 
     @property
     def on_ground(self) -> bool:
@@ -76,8 +85,13 @@ class Craft:
         elif action == "disarm":
             yield from self.disarm()
         elif action in ("land", "hold") and (not armed or self.on_ground):
-            if self._our_modes:  # a request to arm may still be on its way
-                yield from self.disarm()
+            try:
+                if self._our_modes:  # even if disarmed, since a request to arm may be on its way
+                    yield from self.disarm()
+            except Refusal:
+                if not (yield from self.autopilot.wait(1, lambda: not self.on_ground)):
+                    raise
+                yield from self.land() if self.landing else self.hold()  # it had just lifted off
         elif action == "land":
             yield from self.land()
         else:
@@ -94,8 +108,10 @@ class Craft:
     def interference(self) -> str:
         """How somebody else has taken command, if they have."""
         autopilot = self.autopilot
-        if autopilot.now < self._any_mode_until:
-            self._our_modes.add(autopilot.mode)
+        if self._requested == ANY_MODE and autopilot.now < self._settled_at:
+            self._our_modes = {autopilot.mode}
+        elif self._requested == autopilot.mode and autopilot.now >= self._settled_at:
+            self._our_modes, self._requested = {autopilot.mode}, None
         if not autopilot.armed or autopilot.mode in self._our_modes:
             return ""
         if not self._our_modes:
@@ -109,30 +125,37 @@ class Craft:
 
     def release(self) -> None:
         """It has disarmed, so whoever arms it next has it."""
-        self._our_modes.clear()
-        self.landing = False
+        self._our_modes, self._requested, self.landing = set(), None, False
 
     def note_raw(self, message: Message) -> bool:
         """Sees what an agent sends by itself. True if that replaces the standing command."""
         kind, command = message.get_type(), getattr(message, "command", None)
         is_command = kind in ("COMMAND_LONG", "COMMAND_INT")
         if kind == "SET_MODE":
-            self._our_modes |= {self.autopilot.mode, message.custom_mode}
+            self.expect(message.custom_mode)
         elif is_command and command == mav.MAV_CMD_DO_SET_MODE:
-            self._our_modes |= {self.autopilot.mode, int(message.param2)}
-        elif is_command and command in (*_MODE_COMMANDS, mav.MAV_CMD_COMPONENT_ARM_DISARM):
-            self._any_mode_until = self.autopilot.now + 1
+            self.expect(int(message.param2))
+        elif is_command and command in _MODE_COMMANDS:
+            self.expect(ANY_MODE)
+        elif is_command and command == mav.MAV_CMD_COMPONENT_ARM_DISARM:
+            if not self._our_modes:
+                self.expect(self.autopilot.mode)
         else:
             return kind.startswith(("SET_POSITION_TARGET", "SET_ATTITUDE_TARGET")) or (
                 is_command and command == mav.MAV_CMD_DO_REPOSITION
             )
         return True
 
+    def expect(self, mode: int) -> None:
+        """A change to this mode is our own doing."""
+        self._our_modes.add(mode)
+        self._requested, self._settled_at = mode, self.autopilot.now + _SETTLE
+
     def enter(self, name: str) -> Task[None]:
         autopilot, mode = self.autopilot, self.modes[name]
         # With a change of ours still unconfirmed, the last heartbeat proves nothing.
         if self._our_modes != {mode} or autopilot.mode != mode:
-            self._our_modes.add(mode)
+            self.expect(mode)
             flag = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
             request = long_command(mav.MAV_CMD_DO_SET_MODE, flag, mode)
             yield from autopilot.command(f"enter {name}", request)
@@ -185,6 +208,9 @@ class Craft:
         yield from self.move((0, 0, 0), 0)
 
     def enter_either(self, first: str, second: str) -> Task[None]:
-        with contextlib.suppress(Refusal):
-            return (yield from self.enter(first))
-        yield from self.enter(second)
+        try:
+            yield from self.enter(first)
+        except Silence:
+            raise
+        except Refusal:
+            yield from self.enter(second)

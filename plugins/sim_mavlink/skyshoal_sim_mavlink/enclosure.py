@@ -1,4 +1,4 @@
-"""Becomes a program, inside a network of its own. Run as `enclosure.py FD WISH PROGRAM...`.
+"""Becomes a program, inside a network of its own. Run as `enclosure.py FD PHYSICS PROGRAM...`.
 
 SITL takes physics from any sender on any interface, and has no option against it. So it gets a
 network that holds only loopback, and we get, through the Unix socket FD, two UDP sockets in there.
@@ -15,6 +15,7 @@ MAVLINK_PORT, PHYSICS_PORT = "{mavlink}", "{physics}"
 ENCLOSED, EXPOSED = b"enclosed", b"exposed"
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x1000_0000, 0x4000_0000
+_PR_SET_TIMERSLACK, _SLACK_NS = 29, 100_000_000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
@@ -40,8 +41,18 @@ def _unshare() -> bool:
     return True
 
 
-def main(descriptor: str, wish: str, program: str, *words: str) -> None:
-    verdict = ENCLOSED if wish.encode() == ENCLOSED and _enclose() else EXPOSED
+def _run_only_when_stepped() -> None:
+    """Stops a thread of SITL waking each millisecond, and each frame preempting its sender."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(_SLACK_NS))
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def main(descriptor: str, physics: str, program: str, *words: str) -> None:
+    # X-Plane runs outside, so SITL must be able to reach it.
+    verdict = ENCLOSED if physics != "xplane" and _enclose() else EXPOSED
+    if physics == "lockstep":
+        _run_only_when_stepped()
     sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(2)]
     for name, each in zip((MAVLINK_PORT, PHYSICS_PORT), sockets, strict=True):
         each.bind(("127.0.0.1", 0))

@@ -244,7 +244,7 @@ class Fleet(Simulator[S]):
         rows = [row for row, member in enumerate(self.members) if not member.dead]
         if not rows:
             return
-        table = np.array([_readings(self.members[row].autopilot.latest) for row in rows])
+        table = np.array([_readings(self.members[row].craft) for row in rows])
         lat, lon, up = table.T[:3]
         east, north, _ = to_local(self.context.plan.origin, lat, lon, up)
         states.position[rows] = positions = np.column_stack((east, north, up))
@@ -291,11 +291,12 @@ def _would_arm(latest: dict[str, Message]) -> bool:
     return bool(health & mav.MAV_SYS_STATUS_PREARM_CHECK)
 
 
-def _readings(latest: dict[str, Message]) -> tuple[float, ...]:
+def _readings(craft: Craft) -> tuple[float, ...]:
+    latest = craft.autopilot.latest
     place, attitude, power = latest["GLOBAL_POSITION_INT"], latest["ATTITUDE"], latest["SYS_STATUS"]
     barometer = latest.get("SCALED_PRESSURE")
     return (
-        *(place.lat / 1e7, place.lon / 1e7, place.relative_alt / 1000),
+        *(place.lat / 1e7, place.lon / 1e7, craft.height),
         *(place.vy / 100, place.vx / 100, -place.vz / 100),
         *(attitude.yaw % math.tau, attitude.roll, attitude.pitch),
         # With no battery monitor these are -1 and 65535.

@@ -25,11 +25,15 @@ def fly(
 ) -> None:
     """Run one vehicle's agent against its autopilot, on the real network.
 
-    Vehicles that move get the backend `mavlink`, and networks `udp`, unless --set says otherwise.
+    Vehicles that are not `static` get the backend `mavlink`, and networks that are not `usrp`
+    get `udp`, unless --set says otherwise.
     """
     source = Scenario.load(scenario)
-    real: dict[str, object] = {"networks.*.backend": "udp"}
-    groups = source.table.get("vehicles")
+    networks, groups = source.table.get("networks") or {"*": {}}, source.table.get("vehicles")
+    real: dict[str, object] = {}
+    for name, network in networks.items() if isinstance(networks, dict) else ():
+        if isinstance(network, dict) and network.get("backend") != "usrp":
+            real[f"networks.{name}.backend"] = "udp"
     for number, group in enumerate(groups if isinstance(groups, list) else ()):
         if isinstance(group, dict) and group.get("backend") != "static":
             real[f"vehicles.{number}.backend"] = "mavlink"

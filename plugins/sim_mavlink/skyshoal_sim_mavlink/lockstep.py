@@ -14,7 +14,11 @@ import numpy as np
 from skyshoal.backend import Child
 from skyshoal_sim_mavlink.physics import Quadrotors
 
+FRAMES_A_LOOP = 2
+"""ArduCopter will not arm on fewer than 1.8 gyro samples a control loop."""
+
 _SERVOS = np.dtype([("magic", "<u2"), ("rate", "<u2"), ("frame", "<u4"), ("pwm", "<u2", 32)])
+_HEAD = b'\n{"timestamp":%.6f,'
 _STATE = (
     b'"imu":{"gyro":[%.6f,%.6f,%.6f],"accel_body":[%.5f,%.5f,%.5f]},"position":[%.4f,%.4f,%.4f],'
     b'"velocity":[%.4f,%.4f,%.4f],"quaternion":[%.7f,%.7f,%.7f,%.7f],"no_time_sync":1}\n'
@@ -29,15 +33,16 @@ class Lockstep:
         children: Sequence[Child],
         sockets: Sequence[socket.socket],
         physics: Quadrotors,
-        rate: int,
+        loop_rate: int,
     ) -> None:
-        self._children, self._sockets, self._physics, self._rate = children, sockets, physics, rate
+        self._children, self._sockets, self._physics = children, sockets, physics
+        self._rate = FRAMES_A_LOOP * loop_rate
         self.frame = 0
         self._servos = np.zeros(len(sockets), _SERVOS)
         self._buffers = [row.data for row in self._servos.view(np.uint8).reshape(len(sockets), -1)]
         self._motors, self._frames = self._servos["pwm"][:, :4].T, self._servos["frame"]
         self._alive = list(range(len(sockets)))
-        self._states = self._describe()
+        self._states = [_STATE % tuple(column) for column in physics.table.T.tolist()]
         self._untouched = True
         for row, each in enumerate(sockets):
             # Unlike `settimeout`, this costs no extra system call for each frame.
@@ -49,34 +54,37 @@ class Lockstep:
         return self.frame / self._rate
 
     def advance(self, seconds: float) -> None:
-        sockets, buffers, frames = self._sockets, self._buffers, self._frames
-        for _ in range(round(seconds * self._rate)):
+        sockets, buffers, frames, states = self._sockets, self._buffers, self._frames, self._states
+        for _ in range(round(seconds * self._rate / FRAMES_A_LOOP)):
             # Nothing moves before a motor first turns, which makes the boot cheap.
             self._untouched = self._untouched and self._motors.max() <= _MOTORS_OFF
             if not self._untouched:
                 self._physics.step(self._motors)
-                self._states = self._describe()
-            self.frame += 1
-            head, states = b'\n{"timestamp":%.6f,' % self.now, self._states
+                columns = self._physics.table.T.tolist()
+            # The motors change once a loop, so both of its frames can be sent at once. That halves
+            # the switches between processes, which cost more than the frames do.
+            early, late = (_HEAD % ((self.frame + n) / self._rate) for n in (1, 2))
+            self.frame += FRAMES_A_LOOP
             for row in self._alive:
+                if not self._untouched:  # here, so that the others compute meanwhile
+                    states[row] = _STATE % tuple(columns[row])
                 try:
-                    sockets[row].send(head + states[row])
+                    sockets[row].send(early + states[row])
+                    sockets[row].send(late + states[row])
                 except ConnectionRefusedError:
                     self._children[row].check(grace=1)
             for row in self._alive:
                 try:
                     sockets[row].recv_into(buffers[row])
+                    sockets[row].recv_into(buffers[row])
                 except (BlockingIOError, ConnectionRefusedError):
-                    self._await(row)
+                    pass
                 while frames[row] != self.frame:  # kept waiting, it repeats itself
                     self._await(row)
 
     def drop(self, row: int) -> None:
         self._alive.remove(row)
         self._motors[:, row] = 0
-
-    def _describe(self) -> list[bytes]:
-        return [_STATE % tuple(column) for column in self._physics.table.T.tolist()]
 
     def _await(self, row: int) -> tuple[str, int]:
         """The slow way to read a frame, with an eye on the process. Returns the sender."""

@@ -11,10 +11,6 @@ import attrs
 from skyshoal import Vec3
 from skyshoal.backend import SettingError, setting
 from skyshoal.hooks import Finding
-from skyshoal.scenario import Origin, VehicleSpec
-from skyshoal_common.geo import to_geodetic
-from skyshoal_common.telemetry import system_id
-from skyshoal_sim_mavlink import enclosure
 from skyshoal_sim_mavlink.fleet import FleetSettings
 from skyshoal_sim_mavlink.physics import HOVER_THRUST
 
@@ -22,11 +18,8 @@ INSTALL = (
     "Build SITL as https://ardupilot.org/dev/docs/building-the-code.html describes, and put its "
     "programs on PATH or name one with the `binary` setting."
 )
-BOOT_SPEEDUP = 20
-LOCKSTEP_EPOCH = 1_735_732_800
-"""Noon on 1 January 2025. GPS time reaches the estimator, so it must be the same in every run."""
 
-_MODELS = {"copter": "x", "plane": "plane", "rover": "rover", "sub": "vectored"}
+MODELS = {"copter": "x", "plane": "plane", "rover": "rover", "sub": "vectored"}
 _NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
 
 _COMMON = {
@@ -43,6 +36,13 @@ _COMMON = {
         for axis, offset in zip("XYZ", (5, 13, -18), strict=True)
     },
 }
+_ONE_OF_EACH_SENSOR = {
+    **{"SIM_IMU_COUNT": 1, "INS_ENABLE_MASK": 1, "EK3_IMU_MASK": 1, "SIM_BARO_COUNT": 1},
+    **{f"SIM_MAG{n}_DEVID": 0 for n in range(2, 9)},
+    **{f"INS_ACC2{kind}_{axis}": 0 for kind in ("OFFS", "SCAL") for axis in "XYZ"},
+    **{"INS_FAST_SAMPLE": 0, "TERRAIN_ENABLE": 0},
+}
+"""Outside physics would give the spares the same readings, and each costs time."""
 # There is no transmitter, so each has the failsafe for a lost one switched off.
 _BY_VEHICLE: dict[str, dict[str, float]] = {
     "copter": {
@@ -92,8 +92,8 @@ class ArduPilotSettings(FleetSettings):
             raise SettingError("physics", 'lockstep flies only our own quadrotor. Use "sitl".')
         if self.physics == "xplane" and (self.model or self.wind != Vec3()):
             raise SettingError("physics", "X-Plane sets the aircraft and the wind itself")
-        if self.loop_rate % 5:
-            raise SettingError("loop_rate", f"must be a multiple of 5, not {self.loop_rate}")
+        if self.loop_rate % 10:
+            raise SettingError("loop_rate", f"must be a multiple of 10, not {self.loop_rate}")
         if self.loop_rate != 400 and self.source != "lockstep":
             raise SettingError("loop_rate", "is for lockstep. Set the parameter SCHED_LOOP_RATE.")
         for name, value in self.parameters.items():
@@ -109,11 +109,6 @@ class ArduPilotSettings(FleetSettings):
             return self.physics
         return "lockstep" if self.vehicle == "copter" and not self.model else "sitl"
 
-    @property
-    def frame_rate(self) -> int:
-        """ArduCopter will not arm on fewer than 1.8 gyro samples a loop."""
-        return 2 * self.loop_rate
-
 
 def find_binary(settings: ArduPilotSettings) -> Path:
     wanted = settings.binary or f"ardu{settings.vehicle}"
@@ -124,7 +119,7 @@ def find_binary(settings: ArduPilotSettings) -> Path:
 
 
 def doctor() -> Finding:
-    found = [name for vehicle in _MODELS if shutil.which(name := f"ardu{vehicle}")]
+    found = [name for vehicle in MODELS if shutil.which(name := f"ardu{vehicle}")]
     if not found:
         return Finding(False, "arducopter is not on PATH", INSTALL)
     return Finding(True, ", ".join(found))
@@ -161,35 +156,14 @@ def parameters(settings: ArduPilotSettings) -> dict[str, float]:
             "SIM_WIND_DIR_Z": math.degrees(math.atan2(up, math.hypot(east, north))),
             "SIM_WIND_T": 1,  # the same at every height
         }
+    if settings.source != "sitl":
+        values |= _ONE_OF_EACH_SENSOR
+    if settings.source == "lockstep":
+        # The takeoff's throttle rises by the same amount each loop, whatever the loop rate.
+        values["TKOFF_SLEW_TIME"] = 2 * settings.loop_rate / 400
     if settings.parameter_file:
         values |= read_parameter_file(settings.parameter_file)
     if settings.source == "lockstep":
         # The mask tells SITL which outputs draw current.
         values |= {"SCHED_LOOP_RATE": settings.loop_rate, "SIM_VIB_MOT_MASK": 0b1111}
     return values | {name.upper(): value for name, value in settings.parameters.items()}
-
-
-def command(spec: VehicleSpec[ArduPilotSettings], origin: Origin) -> list[object]:
-    settings = spec.settings
-    lat, lon, alt = to_geodetic(origin, spec.position.east, spec.position.north, 0.0)
-    if settings.vehicle == "sub":
-        alt = 0  # SITL's water ends at sea level
-    options: dict[str, object] = {
-        "home": f"{lat:.8f},{lon:.8f},{alt},{math.degrees(spec.heading)}",
-        "sysid": system_id(spec.id),
-        "defaults": "defaults.parm",
-        "serial0": f"udpclient:127.0.0.1:{enclosure.MAVLINK_PORT}",
-        # By default these listen on every interface.
-        **{f"serial{number}": "none" for number in (1, 2, 5, 6, 7, 8)},
-        # So would the receiver, which cannot be switched off. Given a port of ours, it stays shut.
-        "rc-in-port": enclosure.MAVLINK_PORT,
-    }
-    if settings.source == "lockstep":
-        options |= {"model": "JSON:127.0.0.1", "sim-port-out": enclosure.PHYSICS_PORT}
-        options |= {"rate": settings.frame_rate, "start-time": LOCKSTEP_EPOCH}
-    elif settings.source == "sitl":
-        options |= {"model": settings.model or _MODELS[settings.vehicle], "speedup": BOOT_SPEEDUP}
-    else:
-        options["model"] = "xplane"
-    words = (word for name, value in options.items() for word in (f"--{name}", value))
-    return [find_binary(settings), *words]
