@@ -54,6 +54,11 @@ def test_it_recovers_from_a_change_of_topology(fly):
     assert error[time < 22][-1] < 0.1 and error[time < 30][-1] > 10 and error[-1] < 0.1
 
 
+def test_followers_report_their_error(run):
+    results = run("formation", set={"duration": 0.2}).results
+    assert results[1] == {} and results[2]["error"] == pytest.approx(8.2, abs=0.2)
+
+
 def test_the_same_agent_forms_up_helicopters(fly):
     keys = {"vehicles.*.backend": "xplane", "vehicles.*.xplane.timeout": 60, "duration": 35}
     _, error = fly(keys)

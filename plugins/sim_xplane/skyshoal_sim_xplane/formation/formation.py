@@ -7,7 +7,9 @@ agreement with the neighbours' points, and works back to the commands that give 
 Horizontal vectors are complex, north + i·east, so that their angle is the heading.
 """
 
+import asyncio
 import cmath
+import contextlib
 import math
 
 from skyshoal import Node, Vec3
@@ -27,10 +29,10 @@ async def formation(
     lags: tuple[float, float, float] = (5.0, 10.0, 5.0),
     limits: tuple[float, float, float] = (math.inf, math.inf, math.inf),
     feed: FeedSettings | None = None,
-) -> None:
+) -> dict[str, float]:
     """`slots` are the places in the formation, by id. A vehicle that hears nobody leads, at
     `cruise`. `lags` are the vehicle's time constants and `limits` bound the commands: both for
-    speed, yaw rate and climb rate. It records `error`, its distance from where it should be."""
+    speed, yaw rate and climb rate. Its `error` is how far it is from where it should be."""
     if me.id > len(slots):
         raise ValueError(f"`slots` has {len(slots)} places, and none for vehicle {me.id}")
     if not min(reach, *lags, *limits) > 0:
@@ -38,27 +40,32 @@ async def formation(
     if me.position.up < 1:
         await me.takeoff(20)
 
-    async for own, neighbours in me.use(StateFeed).frames(feed or FeedSettings(own=True)):
-        point, motion = point_ahead(own, reach)
-        errors, push = [], Vec3()
-        for other, state in neighbours.items():
-            if other <= len(slots):
-                their_point, their_motion = point_ahead(state, reach)
-                errors.append((point - slots[me.id - 1]) - (their_point - slots[other - 1]))
-                push -= errors[-1] * kp + (motion - their_motion) * kv
-        if errors:
-            me.record("error", max(error.norm() for error in errors))
-        else:
-            push = (cruise - motion) * kv
+    result: dict[str, float] = {}
+    # The end of the run cancels the agent, which may still return its result.
+    with contextlib.suppress(asyncio.CancelledError):
+        async for own, neighbours in me.use(StateFeed).frames(feed or FeedSettings(own=True)):
+            point, motion = point_ahead(own, reach)
+            errors, push = [], Vec3()
+            for other, state in neighbours.items():
+                if other <= len(slots):
+                    their_point, their_motion = point_ahead(state, reach)
+                    errors.append((point - slots[me.id - 1]) - (their_point - slots[other - 1]))
+                    push -= errors[-1] * kp + (motion - their_motion) * kv
+            if errors:
+                result["error"] = round(max(error.norm() for error in errors), 4)
+                me.record("error", result["error"])
+            else:
+                push = (cruise - motion) * kv
 
-        speed, turn, climb = (
-            max(-limit, min(limit, command))
-            for command, limit in zip(linearise(own, push, reach, lags), limits, strict=True)
-        )
-        # The sideways part bends a helicopter's path as its nose turns. A unicycle needs none.
-        sideways = lags[0] * forward_speed(own) * own.turn_rate
-        velocity = complex(speed, sideways) * cmath.rect(1, me.heading)
-        me.set_velocity((velocity.imag, velocity.real, climb), yaw_rate=turn)
+            speed, turn, climb = (
+                max(-limit, min(limit, command))
+                for command, limit in zip(linearise(own, push, reach, lags), limits, strict=True)
+            )
+            # The sideways part bends a helicopter's path as its nose turns. A unicycle needs none.
+            sideways = lags[0] * forward_speed(own) * own.turn_rate
+            velocity = complex(speed, sideways) * cmath.rect(1, me.heading)
+            me.set_velocity((velocity.imag, velocity.real, climb), yaw_rate=turn)
+    return result
 
 
 def point_ahead(state: State, reach: float) -> tuple[Vec3, Vec3]:
