@@ -23,10 +23,10 @@ async def ping(me, mode="fine", journal="", gate=""):
     if me.id == 1:
         print(__file__)
         if journal:
-            with open(journal, "a") as file:
-                print(me.rng.random(), file=file)
-        if gate and len(Path(journal).read_text().split()) > 3:
-            while not os.path.exists(gate):
+            with open(journal, "ab", buffering=0) as file:
+                size = file.write(b"%.9f " % me.rng.random())
+                number = file.tell() // size
+            while number > 3 and not os.path.exists(gate):
                 time.sleep(0.02)
     if mode == "raise":
         raise ValueError("<b>bad</b> luck")
@@ -44,7 +44,7 @@ async def ping(me, mode="fine", journal="", gate=""):
 
 @pytest.fixture
 def study(tmp_path):
-    """A project whose runs write a line into `journal`. With `gated`, the fourth and later ones
+    """A project whose runs write a word into `journal`. With `gated`, the fourth and later ones
     then wait for `gate`, which holds a sweep part-way however slow the machine is."""
     folder = tmp_path / "project"
     folder.mkdir()
@@ -70,10 +70,9 @@ def study(tmp_path):
 
     def wait_until_held(at_once):
         deadline = time.monotonic() + 120
-        while len(study.journal()) - len(list(study.out.glob("runs/*"))) < at_once or (
-            len(study.journal()) < 3 + at_once or not list(study.out.glob("runs/*"))
-        ):
-            assert time.monotonic() < deadline and started[-1].poll() is None
+        while len(study.journal()) < 3 + at_once or len(list(study.out.glob("runs/*"))) < 3:
+            assert started[-1].poll() is None, started[-1].stderr.read()
+            assert time.monotonic() < deadline
             time.sleep(0.05)
 
     study.table, study.start, study.wait_until_held = table, start, wait_until_held

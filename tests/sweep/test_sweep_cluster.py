@@ -32,7 +32,9 @@ def cluster(tmp_path):
     try:
         with Client(address, timeout=120, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
-            yield SimpleNamespace(address=address, workers=workers, client=client, home=home)
+            yield SimpleNamespace(
+                address=address, scheduler=scheduler, workers=workers, client=client, home=home
+            )
     finally:
         for process in (*workers, scheduler):
             process.kill()
@@ -68,7 +70,7 @@ def test_it_resumes_and_leaves_the_cluster_clean_for_the_next_sweep(study, clust
     finished = len(study.table())
     study.gate.touch()
     resumed = sweep(study.folder, seeds=8, set=study.gated, out=study.out, cluster=cluster.client)
-    assert 0 < finished == 8 - resumed.ran and not resumed.failed
+    assert 3 == finished == 8 - resumed.ran and not resumed.failed
 
     (study.folder / "tuning.py").write_text("COUNT = 7")
     modes = {"vehicles.0.params.mode": ["crash", "raise", "fine"]}
@@ -77,6 +79,15 @@ def test_it_resumes_and_leaves_the_cluster_clean_for_the_next_sweep(study, clust
     assert rows[2]["result.1.heard"] == 7
     assert len(cluster.client.nthreads()) == 2
     assert not list(cluster.home.rglob("mission.py"))
+
+
+def test_a_lost_scheduler_ends_the_sweep_with_its_finished_runs_kept(study, cluster):
+    process = study.start("--seeds=8", f"--cluster={cluster.address}")
+    study.wait_until_held(2)
+    cluster.client.close()
+    cluster.scheduler.kill()
+    assert "the cluster failed" in process.communicate(timeout=200)[1]
+    assert process.returncode == 1 and study.table()
 
 
 def test_a_bad_address_is_bad_input(study):

@@ -83,7 +83,7 @@ def sweep(
             or (retry_failed and summary["status"] != "ok")
         ]
         finished = len(planned) - len(orders)
-        say(f"{len(planned):,} runs: {finished:,} finished, {len(orders):,} to do.")
+        say(f"Runs: {finished:,} finished, {len(orders):,} to do.")
         job = msgspec.msgpack.encode(Job(grid.parcel, grid.packages, recordings))
         if cluster is None or not orders:
             finishing = run_locally(job, orders, store, jobs)

@@ -21,6 +21,7 @@ _REMEDY = "pip install 'skyshoal[cluster]'"
 
 # On a worker: the crews of the sweeps under way.
 _crews: dict[str, Crew] = {}
+_dismissed: set[str] = set()
 _lock = threading.Lock()
 
 
@@ -52,7 +53,7 @@ def run_on_cluster(
             for order in orders
         }
         cleanup.callback(lambda: _quietly(client.cancel, list(waiting)))
-        for future in dask.as_completed(waiting):
+        for future in dask.as_completed(waiting, loop=client.loop):
             name = waiting.pop(future).name
             try:
                 files = future.result()
@@ -87,6 +88,8 @@ def _run(sweep: str, job: bytes, order: Order) -> dict[str, bytes]:
     from distributed import get_worker
 
     with _lock:
+        if sweep in _dismissed:  # cancelling a task can take longer than dismissing its crew
+            raise BackendError("the sweep was stopped")
         if sweep not in _crews:
             _crews[sweep] = Crew(job, Path(get_worker().local_directory), unpack=True)
         crew = _crews[sweep]
@@ -98,5 +101,7 @@ def _run(sweep: str, job: bytes, order: Order) -> dict[str, bytes]:
 
 
 def _dismiss(sweep: str) -> None:
+    with _lock:
+        _dismissed.add(sweep)
     if crew := _crews.pop(sweep, None):
         crew.close()
