@@ -310,6 +310,13 @@ def test_a_host_that_lacks_a_plugin_says_so(lab):
     assert status == 1 and "host 'pi' cannot run" in output and "no backend 'drone'" in output
 
 
+def test_a_run_that_is_stopped_while_it_waits_leaves_a_summary(lab):
+    kernel = lab.listen()
+    kernel.terminate()
+    finish(kernel)
+    assert Result(lab.out).status == "interrupted"
+
+
 def test_a_host_that_never_comes_is_named(lab):
     status, output = finish(lab.listen("--wait", 0.2))
     assert status == 1 and "no host 'pi' joined" in output

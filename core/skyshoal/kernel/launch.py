@@ -99,7 +99,8 @@ def _execute(
     recorder = Recorder(info, observers)
     clock: Clock | None = None
     status, error, started = "failed", "", time.monotonic()
-    with calm_collector(), ExitStack() as cleanup:
+    starting = True
+    with signals_as_requests(control, lambda: starting), calm_collector(), ExitStack() as cleanup:
         bus = Bus()
         cleanup.callback(bus.close)
         cleanup.callback(recorder.close)
@@ -108,8 +109,8 @@ def _execute(
             observers += cast.attach(bus, control, cleanup)
             clock = Clock(info, bus, control, any(each.interactive for each in observers))
             clock.start(speed)
-            with signals_as_requests(control):
-                clock.run()
+            starting = False
+            clock.run()
             status = clock.status
         except ComponentFailed as failure:
             if failure.bad_input and control.time == 0:
@@ -124,6 +125,8 @@ def _execute(
             )
         except KeyboardInterrupt:
             status = "interrupted"
+        finally:
+            starting = False
         failures = clock.stop(status) if clock else []
     if not error and (problems := [*failures, *cast.problems]):
         status, error = "failed", str(problems[0])

@@ -3,7 +3,7 @@
 import gc
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from skyshoal.backend import Control
@@ -11,8 +11,11 @@ from skyshoal.kernel.component import Component
 
 
 @contextmanager
-def signals_as_requests(control: Control) -> Iterator[None]:
-    """The first Ctrl-C ends the run between windows, where all is consistent. The second is raw."""
+def signals_as_requests(
+    control: Control, starting: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
+    """The first Ctrl-C ends the run between windows, where all is consistent, or cuts a slow start
+    short. The second is raw. No other signal gets in the way of closing."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -20,6 +23,8 @@ def signals_as_requests(control: Control) -> Iterator[None]:
     def request_stop(*_: object) -> None:
         control.stop("interrupted")
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if starting():
+            raise KeyboardInterrupt
 
     signals = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a dropped ssh session, but for nohup
