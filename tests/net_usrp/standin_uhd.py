@@ -55,20 +55,21 @@ class Source(End):
         self.random, self.heard, self.coming = np.random.default_rng(0), set(), np.zeros(0)
 
     def work(self, inputs, outputs):
-        first, count = self.nitems_written(0), min(CHUNK, len(outputs[0]))
+        # A burst comes all at once, or a loaded machine would make the channel seem busy for long.
+        first, count = self.nitems_written(0), min(CHUNK + len(self.coming), len(outputs[0]))
         fault = self.options.get("fault")
         if fault == "unplugged" and first > 50 * CHUNK:
             time.sleep(0.05)
             return 0
-        if first == 0 or fault == "overflow":
-            self.add_item_tag(0, first, pmt.intern("rx_time"), pmt.PMT_T)
-        for file in sorted(set(self.cable.glob("*.npy")) - self.heard):
-            self.heard.add(file)
-            self.coming = np.concatenate([self.coming, np.zeros(512), GAIN * np.load(file)])
+        for restart in range(2 if fault == "overflow" else first == 0):
+            self.add_item_tag(0, first + restart, pmt.intern("rx_time"), pmt.PMT_T)
         samples = self.random.normal(0, 1e-4, 2 * count).view(complex)
         samples[: len(self.coming)] += self.coming[:count]
         outputs[0][:count], self.coming = samples, self.coming[count:]
-        time.sleep(count / self.told["rate"])
+        for file in sorted(set(self.cable.glob("*.npy")) - self.heard):
+            self.heard.add(file)
+            self.coming = np.concatenate([self.coming, np.zeros(512), GAIN * np.load(file)])
+        time.sleep(CHUNK / self.told["rate"])
         return count
 
 

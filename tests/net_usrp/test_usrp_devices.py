@@ -39,7 +39,7 @@ class Greeting:
 async def chat(me):
     me.every(0.3, lambda: me.send(3 - me.id, Greeting(me.id)))
     packet = await me.receive()
-    await asyncio.sleep(2)
+    await asyncio.sleep(3)
     return [packet.source, packet.data.sender]
 """
 
@@ -114,7 +114,7 @@ def test_two_machines_fly_one_vehicle_each(uhd, tmp_path):
     keys = [*radios, f"flowgraph = '{STANDIN}'", "patience = 60"]
     (tmp_path / "pair.toml").write_text("duration = 120\n" + SCENARIO.format("\n".join(keys)))
     (tmp_path / "agent.py").write_text(AGENT)
-    fly = [sys.executable, "-m", "skyshoal", "fly", "pair.toml", "--set=networks.sdr.backend=usrp"]
+    fly = [sys.executable, "-m", "skyshoal", "fly", "pair.toml"]
     machines = [subprocess.Popen([*fly, "--id", n, "--out", n], cwd=tmp_path) for n in "12"]
     assert [machine.wait() for machine in machines] == [0, 0]
     assert Result(tmp_path / "1").results[1] == [2, 2]

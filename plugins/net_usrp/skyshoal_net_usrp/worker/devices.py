@@ -14,7 +14,7 @@ from gnuradio import gr, pdu, uhd
 from .agenda import Agenda
 from .framing import Deframer, Found, Frame
 from .mac import QUIET_SLOTS, Report, Station
-from .modem import LENGTH_TAG, Modem, Samples
+from .modem import LENGTH_TAG, Modem, Samples, new_graph
 from .setup import Refusal, Setup
 
 _AMPLITUDE = 0.5
@@ -100,8 +100,9 @@ class Device:
             self._tune(source, setup, radio["frequency"], radio["rx_gain_db"], radio["rx_antenna"])
             self._tune(sink, setup, radio["frequency"], radio["tx_gain_db"], radio["tx_antenna"])
         except (RuntimeError, ValueError, LookupError) as error:
+            cause = " ".join(str(error).split()).rstrip(".")
             raise Refusal(
-                f"{self.title} could not be opened: {' '.join(str(error).split())}. Check its "
+                f"{self.title} could not be opened: {cause}. Check its "
                 "power and cable, and compare `args` with what `uhd_find_devices` prints. "
                 'To run without hardware, set frontend = "sim".'
             ) from None
@@ -115,7 +116,7 @@ class Device:
             *modem.chain("receiver"),
             FrameSink(setup.network, found),
         ]
-        self.graph = gr.top_block()
+        self.graph = new_graph()
         self.graph.connect(*self._blocks)
         self.graph.connect(self._bursts, sink)
         self._blocks.append(sink)
@@ -132,9 +133,13 @@ class Device:
                 f"{self.title} cannot sample at {setup.sample_rate:g} Hz; its nearest rate is "
                 f"{end.get_samp_rate():g}. Change `bitrate` or `samples_per_bit`."
             )
-        # The oscillator is set aside, so that its leakage falls outside the channel.
-        end.set_center_freq(uhd.tune_request(frequency, setup.sample_rate), 0)
-        if abs(end.get_center_freq(0) - frequency) > _TUNING_TOLERANCE:
+        # The oscillator is set aside, so that its leakage falls outside the channel. A device
+        # that cannot shift the signal back digitally would then be off by that much.
+        for offset in (setup.sample_rate, 0):
+            end.set_center_freq(uhd.tune_request(frequency, offset), 0)
+            if abs(end.get_center_freq(0) - frequency) <= _TUNING_TOLERANCE:
+                break
+        else:
             raise Refusal(
                 f"{self.title} cannot tune to {frequency:g} Hz; its nearest is "
                 f"{end.get_center_freq(0):g}. Set a `frequency` that its daughterboard covers."

@@ -19,6 +19,11 @@ LEAD_BITS = 128
 """Noise on either side of a burst. The receiver must find it there, as on a real channel."""
 
 
+def new_graph() -> Any:
+    """By default a block that fails only ends its own thread, and the radio goes silently dead."""
+    return gr.top_block(catch_exceptions=False)
+
+
 class Modem:
     """A burst runs through GNU Radio to its end before the call returns.
 
@@ -36,7 +41,7 @@ class Modem:
         self._samples_in, self._bits_out = blocks.vector_source_c([]), blocks.vector_sink_b()
         # Python must hold the blocks: one written in Python crashes GNU Radio once collected.
         self._chains = self.chain("transmitter"), self.chain("receiver")
-        self._transmitter, self._receiver = gr.top_block(), gr.top_block()
+        self._transmitter, self._receiver = new_graph(), new_graph()
         self._transmitter.connect(self._bytes_in, *self._chains[0], self._samples_out)
         self._receiver.connect(self._samples_in, *self._chains[1], self._bits_out)
         self._try_out()
