@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skyshoal import Result, RunFailed, Vec3
+from skyshoal import Result, RunFailed, ScenarioError, Vec3
 from skyshoal_sim_xplane.autopilot_format import Kind, pack_states, unpack_order
 from skyshoal_sim_xplane.feed import State
 from skyshoal_sim_xplane.formation_autopilots import reference_autopilot
@@ -107,6 +107,20 @@ def test_an_autopilot_that_never_answers_or_dies_is_an_error(simulate, board, tm
     (tmp_path / "broken.py").write_text("raise SystemExit('no gyro')")
     with pytest.raises(RunFailed, match=r"(?s)the autopilot exited with 1.*no gyro"):
         simulate("autopilot", **FLYING, params={"program": tmp_path / "broken.py", "patience": 60})
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"addresses": {"1": "127.0.0.1"}}, "is not an address"),
+        ({"addresses": {}, "arguments": ["-v"]}, "not both"),
+        ({"program": "absent.py"}, "no file"),
+        ({"silence": 0}, "longer than a frame"),
+    ],
+)
+def test_bad_parameters_are_refused(simulate, params, message):
+    with pytest.raises(ScenarioError, match=message):
+        simulate("autopilot", **FLYING, params=params)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import asyncio
 import cmath
 import contextlib
+import math
 import socket
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, Literal
 
-from skyshoal import BackendError, CommandError, Node, Superseded
+from skyshoal import BackendError, CommandError, Node, ScenarioError, Superseded
 from skyshoal.backend import Child, free_port
 from skyshoal_sim_xplane.addresses import Address, open_udp, parse_address, route
 from skyshoal_sim_xplane.autopilot_format import (
@@ -42,12 +43,10 @@ async def autopilot(
     with `--listen HOST:PORT` and `arguments`. After `silence` seconds without controls the
     `failsafe` flies, until they return. No answer in the first `patience` seconds is an error."""
     feed = feed or FeedSettings(own=True)
-    if not min(silence, patience) > 1 / feed.rate:
-        raise ValueError("`silence` and `patience` must be longer than one frame of the feed")
     if len(me.ids) > MOST_VEHICLES:
         raise ValueError(f"a datagram has room for {MOST_VEHICLES} vehicles' states")
-    if addresses is not None and (me.id not in addresses or program or arguments):
-        raise ValueError(f"`addresses` needs an entry for vehicle {me.id}, and no `program`")
+    if addresses is not None and me.id not in addresses:
+        raise ValueError(f"`addresses` needs an entry for vehicle {me.id}")
     with contextlib.ExitStack() as cleanup:
         child = None
         if addresses is None:
@@ -64,7 +63,24 @@ async def autopilot(
             link.send(pack_states(me.id, link.frame, me.time, [(me.id, own), *neighbours.items()]))
 
 
-autopilot.wall_clock = True  # type: ignore[attr-defined]
+def _check(**params: Any) -> None:
+    frame = 1 / (params.get("feed") or FeedSettings()).rate
+    for key in ("silence", "patience"):
+        if not params.get(key, math.inf) > frame:
+            raise ScenarioError(f"`{key}` must be longer than a frame of the feed, {frame:.3g} s")
+    program, addresses = params.get("program"), params.get("addresses")
+    if addresses is not None and (program or params.get("arguments")):
+        raise ScenarioError("give `addresses` of running autopilots or a `program`, not both")
+    if program and not program.is_file():
+        raise ScenarioError(f"`program`: no file {program}")
+    for address in (addresses or {}).values():
+        try:
+            parse_address(address, None)
+        except ValueError as error:
+            raise ScenarioError(f"`addresses`: {error}") from None
+
+
+vars(autopilot).update(wall_clock=True, check=_check)
 
 
 def _start(
