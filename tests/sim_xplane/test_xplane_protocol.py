@@ -171,6 +171,7 @@ def test_rolling_north_is_minus_z_and_a_pause_stops_it(rig):
     _, exchange, _ = rig(airframe=Skyhawk)
     throttle = b"DATA\0" + h("19000000" + ONE + BLANK * 7)
     brake_off = WRITE[:5] + bytes(4) + WRITE[9:]
+    exchange(throttle[:9] + h("000080bf") + throttle[13:], WANT_POSITIONS, frames=600)  # -1
     report = exchange(throttle, brake_off, WANT_POSITIONS, frames=180)
     east, up, south = struct.unpack("<3f", report[45:57])
     assert south < -3 and abs(east) < 1 and abs(up) < 0.2

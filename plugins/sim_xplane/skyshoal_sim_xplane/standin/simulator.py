@@ -85,7 +85,7 @@ class StandIn:
             self._time += seconds
             if not (refs.get("sim/operation/override/override_planepath[0]") or refs.get(_CRASHED)):
                 levers = {name: refs.get(dataref, 0.0) for name, (dataref, _) in _LEVERS.items()}
-                airframe.control(levers | self._injected)
+                airframe.control(_within_stops(levers | self._injected))
                 airframe.advance(seconds)
                 refs[_CRASHED] = airframe.crash()
         refs["skyshoal/standin/lockstep_fps"] = self.fps * self.lockstep
@@ -221,6 +221,14 @@ class StandIn:
             self.airframe.place(*pose)
             self.datarefs[_CRASHED] = 0
             self._corner = self.airframe.place_now()[:3]
+
+
+def _within_stops(levers: dict[str, float]) -> dict[str, float]:
+    """ArduPilot writes a throttle of -1 while it boots, which would stop JSBSim's engine."""
+    return {
+        name: min(max(value, -1 if name in ("pitch", "roll", "yaw") else 0), 1)
+        for name, value in levers.items()
+    }
 
 
 def _integers(body: bytes) -> list[int]:
