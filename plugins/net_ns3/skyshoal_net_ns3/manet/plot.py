@@ -32,7 +32,8 @@ def plot(folder: Path) -> Path:
     # A lost packet has an infinite delay, so the curve ends at the share that was delivered.
     delay_ms = 1000 * np.sort((packets["time"] - packets["sent_at"])[arrived])
     delays.step(delay_ms, np.arange(1, len(delay_ms) + 1) / len(arrived), where="post")
-    delays.set(xlabel="Delay (ms)", ylabel="Share of packets sent", xscale="log", ylim=(0, 1))
+    delays.set(xlabel="Delay (ms)", xscale="log", xlim=(1, max(1000, delay_ms.max(initial=0))))
+    delays.set(ylabel="Share of packets sent", ylim=(0, 1))
     figure.savefig(folder / "manet.png")
     return folder / "manet.png"
 
