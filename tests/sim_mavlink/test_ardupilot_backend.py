@@ -32,6 +32,7 @@ class TestContract(VehicleContract):
 def test_the_relay_flies_as_on_stock_sitl_and_repeats_under_load(run, read_tlog):
     changes = {
         "vehicles.0.backend": "ardupilot",
+        "vehicles.0.loop_rate": 100,
         "vehicles.0.positions": [[0, 0, 0]],
         "vehicles.0.params.hover": 1,
     }

@@ -43,7 +43,7 @@ _ONE_OF_EACH_SENSOR = {
     **{"INS_FAST_SAMPLE": 0, "TERRAIN_ENABLE": 0},
 }
 """Outside physics would give the spares the same readings, and each costs time."""
-# There is no transmitter, so each has the failsafe for a lost one switched off.
+# There is no pilot, so each has the failsafes for losing one switched off.
 _BY_VEHICLE: dict[str, dict[str, float]] = {
     "copter": {
         **{"FRAME_CLASS": 1, "FRAME_TYPE": 1, "FS_THR_ENABLE": 0},
@@ -63,11 +63,25 @@ _BY_VEHICLE: dict[str, dict[str, float]] = {
         **{f"SERVO{n}_{end}": pwm for n in (1, 3) for end, pwm in (("MIN", 1000), ("MAX", 2000))},
     },
     "sub": {
-        **{"FS_PILOT_INPUT": 0, "BARO_EXT_BUS": 1, "PSC_POSXY_P": 2.5, "PSC_POSZ_P": 3},
+        **{
+            "FS_PILOT_INPUT": 0,
+            "FS_GCS_ENABLE": 0,
+            "BARO_EXT_BUS": 1,
+            "PSC_POSXY_P": 2.5,
+            "PSC_POSZ_P": 3,
+        },
         **{"PSC_VELXY_P": 5, "PSC_VELXY_I": 0.5, "PSC_VELXY_D": 0.8, "PSC_VELZ_P": 8},
         **{"PSC_ACCZ_P": 2, "PSC_ACCZ_I": 4, "PSC_ACCZ_FF": 0.75},
     },
 }
+_CESSNA = {
+    **{"AIRSPEED_MIN": 30, "AIRSPEED_CRUISE": 45, "AIRSPEED_MAX": 60, "SCALING_SPEED": 45},
+    **{"GROUND_STEER_ALT": 5, "TKOFF_ROTATE_SPD": 28, "TKOFF_LVL_PITCH": 8, "TKOFF_DIST": 2000},
+    **{"ROLL_LIMIT_DEG": 35, "PTCH_LIM_MAX_DEG": 12, "TECS_CLMB_MAX": 3, "TRIM_THROTTLE": 65},
+    **{"WP_LOITER_RAD": 450, "NAVL1_PERIOD": 30, "RLL2SRV_TCONST": 1, "PTCH2SRV_TCONST": 1},
+    **{"RLL_RATE_FF": 0.6, "PTCH_RATE_FF": 1.2, "PTCH_RATE_P": 0.6, "PTCH_RATE_I": 0.6},
+}
+"""X-Plane starts in a Cessna 172, which the speeds and gains of a model aircraft do not fly."""
 
 
 @attrs.frozen
@@ -158,6 +172,8 @@ def parameters(settings: ArduPilotSettings) -> dict[str, float]:
         }
     if settings.source != "sitl":
         values |= _ONE_OF_EACH_SENSOR
+    if settings.source == "xplane" and settings.vehicle == "plane":
+        values |= _CESSNA
     if settings.source == "lockstep":
         # The takeoff's throttle rises by the same amount each loop, whatever the loop rate.
         values["TKOFF_SLEW_TIME"] = 2 * settings.loop_rate / 400
