@@ -110,7 +110,8 @@ class Scene:
             wanted = columns["time_ns"] <= time_ns
             if vehicle:
                 wanted &= columns["vehicle"] == vehicle
-            rows += _rows(columns, np.flatnonzero(wanted)[::-1][: most - len(rows)])
+            if wanted.any():
+                rows += _rows(columns, np.flatnonzero(wanted)[::-1][: most - len(rows)])
             if len(rows) == most:
                 break
         return rows

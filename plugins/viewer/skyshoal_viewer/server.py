@@ -127,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if self.headers.get_content_type() != "application/json":
             raise ScenarioError("a request must be application/json")
-        if not length.isdecimal() or int(length[:9]) > _MOST_BODY_BYTES:
+        if not length.isdecimal() or float(length) > _MOST_BODY_BYTES:
             raise ScenarioError(f"a request needs a length of at most {_MOST_BODY_BYTES:,} bytes")
         return self.rfile.read(int(length))
 

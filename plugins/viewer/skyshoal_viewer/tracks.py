@@ -13,7 +13,8 @@ from skyshoal_viewer.recording import AXES, Columns, as_steps, vehicle_backends
 _FINEST_NS = SECOND // 10
 _MOST_SAMPLES = 1_500_000
 _MOST_INSTANTS = 20_000
-_SLOWEST_WITH_A_COURSE = 0.2
+_DRIFT_SPEEDS = (0.1, 0.5)
+"""Below half of its top speed so far, kept within these, a vehicle has no course."""
 _QUANTITIES = (*AXES, "speed", "current", "energy", "pressure", "sensed_pressure")
 
 
@@ -39,6 +40,7 @@ class Tracks:
         self.phases: defaultdict[int, list[tuple[float, int]]] = defaultdict(list)
         """By vehicle: when it entered each `Phase`."""
         self._course = np.full(columns, np.nan)
+        self._top_speed = np.zeros(columns)
         self._phase = np.full(columns, -1)
         for topic, _, block in result.blocks("states", "sensors/"):
             if topic == "states":
@@ -72,11 +74,12 @@ class Tracks:
         self._sample(steps, steps | {"speed": np.hypot(ground_speed, steps["v_up"])})
 
         course = np.arctan2(steps["v_east"], steps["v_north"])
-        course[ground_speed < _SLOWEST_WITH_A_COURSE] = np.nan
+        top_speed = np.fmax(self._top_speed[ids], np.fmax.accumulate(ground_speed))
+        course[ground_speed < np.clip(top_speed / 2, *_DRIFT_SPEEDS)] = np.nan
         course = _held(np.vstack([self._course[ids], course]))
         turns = (np.diff(course, axis=0) + math.pi) % math.tau - math.pi
         self.turning[ids] += np.nansum(np.abs(turns), axis=0)
-        self._course[ids] = course[-1]
+        self._course[ids], self._top_speed[ids] = course[-1], top_speed[-1]
 
         phase = steps["phase"].astype(int)
         for at in zip(*np.diff(phase, axis=0, prepend=[self._phase[ids]]).nonzero(), strict=True):

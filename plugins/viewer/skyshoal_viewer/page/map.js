@@ -112,7 +112,7 @@ export class SwarmMap {
     if (small) {
       // `standoff` moves a symbol backwards, so a reversed one ends up ahead of its vehicle.
       const angle = vehicles.heading.map((heading) => (heading * 180) / Math.PI - 180);
-      const nose = { symbol: "triangle-down", size: 9, color: INK, standoff: 10.5, angle };
+      const nose = { symbol: "triangle-down", size: 9, color: INK, standoff: 11.5, angle };
       add(positions, { mode: "markers", marker: nose, name: "headings" }, false);
     }
     const labels = small && { mode: "markers+text", text: vehicles.vehicle.map(String), textfont: { size: 11 } };
@@ -132,7 +132,8 @@ export class SwarmMap {
       for (const value of [...vehicles[axis], ...trails[axis].flat()]) {
         [low, high] = [Math.min(low, value), Math.max(high, value)];
       }
-      this.#bounds[axis] = [low, high];
+      // Heights are shown with the ground or the surface, for scale.
+      this.#bounds[axis] = axis === "up" ? [Math.min(low, 0), Math.max(high, 0)] : [low, high];
     }
   }
 

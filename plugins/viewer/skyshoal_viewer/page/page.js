@@ -173,9 +173,9 @@ for (;;) {
     if (await fetch("about").then(() => false, () => true)) break;
     say(error.message);
   }
-  // Resting for half of what the frame took leaves the page time to answer its user.
+  // Resting for as long as the frame took leaves the page time to answer its user.
   const took = performance.now() - began;
-  await new Promise((resolve) => setTimeout(resolve, Math.max(FRAME_MS - took, Math.min(took / 2, 200))));
+  await new Promise((resolve) => setTimeout(resolve, Math.max(FRAME_MS - took, Math.min(took, 500))));
   await new Promise(requestAnimationFrame); // which never comes while the tab is hidden
 }
 showEnd();

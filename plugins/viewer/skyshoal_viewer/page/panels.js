@@ -16,6 +16,7 @@ const ACTIONS = { radio_off: "radio off", radio_on: "radio on", kill: "killed" }
 
 const fixed = (value, digits = 1) => (value == null ? "" : (+value.toFixed(digits) || 0).toFixed(digits));
 const brief = (value) => (value == null ? "none" : String(Math.abs(value) < 1 ? +value.toPrecision(3) : +value.toFixed(2)));
+const lasting = (ns) => (ns < 1e9 ? `${brief(ns / 1e6)} ms` : `${brief(ns / 1e9)} s`);
 const count = (value) => value.toLocaleString("en");
 const key = (colour, sign) => make("span", { className: "key", style: `color: ${colour}` }, sign);
 
@@ -110,7 +111,7 @@ export class Panels {
     const fields = Object.entries(labels).map(([setting, label]) => {
       const placeholder = { range: "no limit", topology: "all links; or 1-2, 2>3" }[setting] ?? "0";
       const input = make("input", { type: "text", name: setting, placeholder, readOnly: !this.#about.live });
-      input.onkeydown = (event) => event.key === "Enter" && input.blur();
+      input.addEventListener("keydown", (event) => event.key === "Enter" && input.blur());
       input.onchange = () => this.#apply(() => (
         { action: "set", network: name, values: { [setting]: parseSetting(setting, input.value.trim()) } }
       ));
@@ -150,7 +151,7 @@ export class Panels {
           key(networkColour(networks.findIndex(({ name }) => name === packet.network)), "•"),
           `${packet.source} → ${packet.receiver || "all"}`),
         packet.size, fixed(packet.distance, 0), fixed(packet.rssi_dbm, 0),
-        packet.reason ? packet.outcome : `in ${brief((packet.time_ns - packet.sent_ns) / 1e6)} ms`,
+        packet.reason ? packet.outcome : `in ${lasting(packet.time_ns - packet.sent_ns)}`,
       ],
       (packet) => packet.reason,
     );
