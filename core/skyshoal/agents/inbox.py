@@ -100,6 +100,9 @@ class Inbox:
     def _route(self) -> None:
         if self._vehicle in self._loop.ended:
             return
+        self._takers: dict[type | None, list[Handler]] = {None: []}
+        for callback, kind in self._callbacks:
+            self._takers.setdefault(kind, []).append(callback)
         if not self._callbacks:
             self._handlers[self._vehicle] = self._store
         elif len(self._callbacks) == 1 and self._callbacks[0][1] is None and not self.is_read:
@@ -118,13 +121,12 @@ class Inbox:
             self.overflow += 1
 
     def _dispatch(self, packet: Packet) -> None:
-        kind = type(packet.data)
-        takers = [callback for callback, wanted in self._callbacks if wanted is kind]
-        claimed = bool(takers)
-        takers = takers or [callback for callback, wanted in self._callbacks if wanted is None]
+        claimed = self._takers.get(type(packet.data))
+        takers = claimed or self._takers[None]
         for callback in takers:
-            self._loop.adopt(callback(packet))
-        if not takers or (self.is_read and not claimed):
+            if (result := callback(packet)) is not None:
+                self._loop.adopt(result)
+        if not claimed and (self.is_read or not takers):
             self._store(packet)
 
     def _hand_over_backlog(self) -> None:

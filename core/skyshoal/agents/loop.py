@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 from skyshoal.messages import NEVER, SECOND
@@ -108,20 +109,21 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                     heapreplace(timers, (time_ns + timer.period_ns, next(self.order), timer))
                     if (result := callback()) is not None:
                         self.adopt(result)
-                elif heappop(timers) and timer.context is None:
-                    callback(*timer.args)
                 else:
-                    timer.context.run(callback, *timer.args)  # type: ignore[union-attr]
+                    heappop(timers)
+                    (timer.context.run if timer.context is not None else call)(
+                        callback, *timer.args
+                    )
                 if ready:
                     self.drain()
 
     def drain(self) -> None:
         ready, turns = self.ready, 0
         while ready:
-            call = ready.popleft()
-            if call.callback is not None:
-                self.owner = call.owner
-                call.context.run(call.callback, *call.args)  # type: ignore[union-attr]
+            job = ready.popleft()
+            if job.callback is not None:
+                self.owner = job.owner
+                job.context.run(job.callback, *job.args)  # type: ignore[union-attr]
             turns += 1
             if turns > _MOST_TURNS_AN_INSTANT:
                 raise Blocked("it spins without letting time pass. Sleep for more than 0 s")
@@ -168,9 +170,9 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         context = self._owned(context)
-        call = Timer(callback, args, context[_OWNER], context)
-        self.ready.append(call)
-        return call
+        job = Timer(callback, args, context[_OWNER], context)
+        self.ready.append(job)
+        return job
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         context = self._owned(context)

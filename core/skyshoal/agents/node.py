@@ -14,7 +14,7 @@ from skyshoal.agents.helm import Helm, finite
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
 from skyshoal.errors import CommandError, suggest
-from skyshoal.messages import BROADCAST, SECOND, Command, Send, nanoseconds
+from skyshoal.messages import BROADCAST, SECOND, Abilities, Command, Send, nanoseconds
 from skyshoal.vec import Vec3
 
 if TYPE_CHECKING:
@@ -70,6 +70,11 @@ class Node:
     def networks(self) -> tuple[str, ...]:
         """The names of this vehicle's networks, first choice first."""
         return tuple(outbox.network for outbox in self._outboxes)
+
+    @property
+    def abilities(self) -> Abilities:
+        """What the vehicle can do: `takes_off`, `cruise_speed`, `top_speed` and so on."""
+        return self._helm.abilities
 
     @property
     def origin(self) -> tuple[float, float, float]:

@@ -13,8 +13,8 @@ from skyshoal.vec import Vec3
 
 _CORNER_CUT = 1.0
 """Metres by which a vehicle that can stop may miss a corner of a path."""
-_RESPONSE = 0.5
-"""Seconds before a vehicle's acceleration follows a new target."""
+_RESPONSE = 1.0
+"""Seconds before a vehicle's velocity follows a new target."""
 
 
 class Leg(NamedTuple):
@@ -35,19 +35,24 @@ def plan_legs(start: Vec3, path: Sequence[Point], speed: float, can: Abilities) 
             points.append(point)
     steps = [after - before for before, after in pairwise(points)]
     braking = can.acceleration / 2
-    # A turn of the velocity by `swing` takes swing / acceleration and cuts swing² / 8 acceleration.
-    swing = math.sqrt(8 * can.acceleration * _CORNER_CUT) * 0.8
+    # Changing velocity by `swing` cuts a corner by swing² / 8 acceleration at the very least.
+    # Lag and tracking error multiply that by about five.
+    swing = math.sqrt(8 * can.acceleration * _CORNER_CUT / 5)
+    bends = [one.unit().distance(other.unit()) for one, other in pairwise(steps)]  # 2 sin(turn / 2)
+    reachable = [0.0]
+    for step, bend in zip(steps, bends, strict=False):
+        from_last = math.sqrt(reachable[-1] ** 2 + braking * step.norm())
+        reachable.append(min(speed, from_last, swing / max(bend, 1e-9)))
     legs, corner_speed = [], 0.0
-    for index in reversed(range(len(steps) - 1)):
+    for index, bend in reversed(list(enumerate(bends))):
         end, direction, onward = points[index + 1], steps[index].unit(), steps[index + 1]
-        bend = direction.distance(onward.unit())  # 2 sin(turn / 2)
-        reachable = math.sqrt(corner_speed**2 + 2 * braking * onward.norm())
-        corner_speed = min(speed, reachable, swing / max(bend, 1e-9))
+        stoppable = math.sqrt(corner_speed**2 + braking * onward.norm())
+        corner_speed = min(reachable[index + 1], stoppable)
         if can.turn_radius:
             lead = can.turn_radius * min(1.0, math.tan(math.asin(min(bend / 2, 1.0))))
             beyond = 2 * can.turn_radius + speed**2 / (2 * braking)
         else:
-            lead = corner_speed * (corner_speed * bend / can.acceleration + _RESPONSE * bend) / 2
+            lead = corner_speed * bend * (corner_speed / can.acceleration + _RESPONSE) / 2
             beyond = corner_speed**2 / (2 * braking)
         east, north, up = end + direction * beyond
         # Heights are reached on their own, and aiming past one could mean aiming underground.

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from skyshoal.backend.states import COLUMNS
@@ -15,9 +16,9 @@ Columns = dict[str, NDArray[Any]]
 _TEXT = "text"
 
 
-def pack(columns: Columns) -> bytes:
+def pack(columns: Columns, compressor: zstandard.ZstdCompressor) -> bytes:
     """A MessagePack map from each name to its numpy type and raw bytes, or to "text" and a list."""
-    return msgspec.msgpack.encode(
+    plain = msgspec.msgpack.encode(
         {
             name: (_TEXT, values.tolist())
             if values.dtype.hasobject
@@ -25,12 +26,13 @@ def pack(columns: Columns) -> bytes:
             for name, values in columns.items()
         }
     )
+    return compressor.compress(plain)
 
 
 def unpack(data: bytes) -> Columns:
     return {
         name: np.array(values, object) if kind == _TEXT else np.frombuffer(values, kind)
-        for name, (kind, values) in msgspec.msgpack.decode(data).items()
+        for name, (kind, values) in msgspec.msgpack.decode(zstandard.decompress(data)).items()
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import zstandard
 from mcap.writer import IndexType, Writer
 
 from skyshoal.backend import Block, Context, Observer, RunInfo
@@ -29,10 +30,10 @@ class Recorder(Component):
         self._observers = observers
         self._path = run.folder / RECORDING
         self._file = self._path.open("wb")
-        # No index: it would grow in memory with the run, and a crash would lose it anyway.
-        self._writer = Writer(
-            self._file, chunk_size=2**30, index_types=IndexType.NONE, use_statistics=False
-        )
+        # No chunks and no index: they would grow in memory with the run, and a crash would lose
+        # them. Blocks are compressed one by one, which also lets a reader skip topics cheaply.
+        self._writer = Writer(self._file, use_chunking=False, index_types=IndexType.NONE)
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._writer.start(profile=f"skyshoal/{FORMAT}")
         self._writable = True
         self._channels: dict[str, int] = {}
@@ -131,8 +132,9 @@ class Recorder(Component):
         try:
             for topic, time_ns, columns in written:
                 if topic not in self._channels:
-                    self._channels[topic] = writer.register_channel(topic, "msgpack", 0)
-                writer.add_message(self._channels[topic], time_ns, blocks.pack(columns), time_ns)
+                    self._channels[topic] = writer.register_channel(topic, "msgpack+zstd", 0)
+                data = blocks.pack(columns, self._compressor)
+                writer.add_message(self._channels[topic], time_ns, data, time_ns)
             writer.flush()  # type: ignore[no-untyped-call]
         except OSError as error:
             self._writable = False

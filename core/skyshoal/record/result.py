@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 from mcap.exceptions import McapError
 from mcap.records import Channel, Header, Message
-from mcap.stream_reader import CRCValidationError, StreamReader
+from mcap.stream_reader import StreamReader
 
 from skyshoal.backend import Block
 from skyshoal.errors import ScenarioError, suggest
@@ -87,7 +87,7 @@ class Result:
         names: dict[int, str] = {}
         with (self.folder / RECORDING).open("rb") as file:
             try:
-                for record in StreamReader(file, validate_crcs=True).records:
+                for record in StreamReader(file).records:
                     if isinstance(record, Header):
                         self._check_format(record.profile.removeprefix("skyshoal/"))
                     elif isinstance(record, Channel):
@@ -96,7 +96,9 @@ class Result:
                         topic = names[record.channel_id]
                         if not topics or topic.startswith(topics):
                             yield Block(topic, record.log_time, unpack(record.data))
-            except (McapError, CRCValidationError, struct.error, zstandard.ZstdError) as error:
+            except ScenarioError:
+                raise
+            except (McapError, KeyError, ValueError, struct.error, zstandard.ZstdError) as error:
                 if file.read(1):  # a crash cuts the end off; anything else is damage
                     raise ScenarioError(f"{file.name} is damaged: {error}") from None
 

@@ -64,6 +64,8 @@ class AgentLoader:
         self._folder, self._registry = folder, registry
         self._files: dict[Path, types.ModuleType] = {}
         self._groups: dict[int, AgentFunction] = {}
+        self.paths: dict[int, dict[str, str]] = {}
+        """For each group, the parameters that are paths, made absolute."""
         self.any_on_wall_clock = False
         """An agent that talks to the outside world says so with `function.wall_clock = True`."""
 
@@ -76,6 +78,13 @@ class AgentLoader:
                 raise ScenarioError(f"{key}.agent: {vehicle.agent!r} must be an `async def`")
             self.any_on_wall_clock |= getattr(function, "wall_clock", False)
             params = self._check(function, vehicle.params, key)
+            try:
+                getattr(function, "check", dict)(**params)
+            except ScenarioError as error:
+                raise ScenarioError(f"{key}.params: {error}") from None
+            self.paths[vehicle.group] = {
+                k: str(v) for k, v in params.items() if isinstance(v, Path)
+            }
             # Each vehicle gets its own lists and tables, as it would in a process of its own.
             self._groups[vehicle.group] = lambda node: function(node, **copy_tables(params))
         return self._groups[vehicle.group]

@@ -98,6 +98,7 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
             plan.ask_backend(members[0].backend, members, f"vehicles.{index}")
             if check_agents:
                 loader.load(members[0])
+                plan.table["vehicles"][index]["params"] |= loader.paths[index]
         for index, event in enumerate(plan.events):
             plan.check_event(event, f"events.{index}")
     except ScenarioError as error:

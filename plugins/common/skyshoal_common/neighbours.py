@@ -28,7 +28,7 @@ class Neighbours:
         self._index = {vehicle: index for index, vehicle in enumerate(members)}
         self._positions, self._reach = positions, reach
         self._reach_squared = reach * reach
-        self._everyone = self._ids.tobytes() if np.isinf(reach).all() else None
+        self._everyone: bytes | None = self._ids.tobytes() if np.isinf(reach).all() else None
         self._margin = _MARGIN * reach.max(initial=0.0)
         self._anchor: NDArray[np.float64] | None = None
         self._too_dense = bool(np.isinf(self._margin))
@@ -57,7 +57,8 @@ class Neighbours:
         self._scans_left -= 1
         near = _squared(self._points - self._points[:, index, None]) <= self._reach_squared[index]
         near[index] = False
-        return self._ids[near].tobytes()
+        found: bytes = self._ids[near].tobytes()
+        return found
 
     def _tabulate(self, points: NDArray[np.float64]) -> None:
         if self._anchor is None or self._outgrown(points - self._anchor):

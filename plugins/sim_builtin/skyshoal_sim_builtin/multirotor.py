@@ -145,7 +145,8 @@ class Multirotor(Fleet[MultirotorSettings]):
 
     def obey_all(self, commands: Sequence[Command]) -> None:
         """Moving a target is by far the commonest command, so those are set together."""
-        rows, targets, speeds = [], [], []
+        rows, speeds = [], []
+        targets: list[float] = []
         seeking = self._seeking[0].tolist()
         for command in commands:
             row = self.context.rows[command.vehicle]

@@ -1,0 +1,84 @@
+"""`skyshoal plan`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import attrs
+import typer
+
+from skyshoal import ScenarioError
+from skyshoal.backend import REQUIRED, SettingError, setting
+from skyshoal_planner.area import read_area
+from skyshoal_planner.output import write_plan
+from skyshoal_planner.planning import plan_tours
+
+_LONGEST_FLIGHT_KJ = 500
+"""About what the built-in multirotor's battery holds."""
+
+
+@attrs.frozen
+class _Options:
+    drones: int | None = setting(REQUIRED, "", least=1, most=255)
+    cell: float = setting(REQUIRED, "", least=0.1, most=1000)
+    time_limit: float | None = setting(REQUIRED, "", above=0)
+    height: float = setting(REQUIRED, "", above=0)
+    separation: float = setting(REQUIRED, "", least=0)
+
+
+def plan(
+    area: Annotated[Path, typer.Argument(help="GeoJSON, a QGC WPL file, or a grid of . # and S.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    drones: Annotated[int | None, typer.Option(help="Default: one for each start.")] = None,
+    cell: Annotated[float, typer.Option(help="A cell's side in metres.")] = 10.0,
+    method: Annotated[Literal["lkh-d", "dls", "exact"], typer.Option()] = "lkh-d",
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="S", help="Default: none, or 30 for `exact`.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same plan.")] = 0,
+    height: Annotated[float, typer.Option(help="The first drone's, in metres.")] = 5.0,
+    separation: Annotated[
+        float, typer.Option(help="Each next drone flies this much higher.")
+    ] = 2.0,
+) -> None:
+    """Plan minimum-energy missions that cover an area."""
+    try:
+        _Options(
+            drones=drones, cell=cell, time_limit=time_limit, height=height, separation=separation
+        )
+    except SettingError as error:
+        raise ScenarioError(f"--{error.key.replace('_', '-')}: {error}") from None
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise ScenarioError(f"--out: {out} is not empty. Name a new or empty folder.")
+    cells = read_area(area, cell)
+    drones = drones or len(cells.starts) or 1
+    if drones > min(len(cells.cells), 255):
+        raise ScenarioError(f"--drones: {drones} is more than {area} has cells, or than 255")
+    planned = plan_tours(cells, cell, drones, method, seed, time_limit)
+    heights = [height + separation * drone for drone in range(drones)]
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        made = write_plan(out, cells, cell, planned, heights, method=method, seed=seed)
+    except OSError as error:
+        raise ScenarioError(f"--out: cannot write {out}: {error.strerror}") from None
+    if lost := made["unreachable"]:
+        _warn(
+            f"{area}: {len(lost):,} cells are unreachable, cut off from every start by obstacles; "
+            f"the first is {lost[0][0]:g} m east and {lost[0][1]:g} m north. They are left out. "
+            "Add a start among them, or lower --cell."
+        )
+    if planned.cut_short:
+        _warn("--time-limit cut the search short, so the same seed may give another plan")
+    if made["largest_cost"] > _LONGEST_FLIGHT_KJ:
+        _warn("a tour may take more energy than a battery holds. Consider more --drones.")
+    for drone in made["drones"]:
+        bound = "" if drone["bound"] is None else f"; no simple tour is under {drone['bound']:.3f}"
+        print(
+            f"{drone['mission']}: {drone['cost']:.3f} kJ, {drone['distance']:,.1f} m, "
+            f"{drone['turn_degrees']:,.0f}° of turns{bound}"
+        )
+    print(f"Fly it with: skyshoal run {out / 'scenario.toml'}")
+
+
+def _warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
