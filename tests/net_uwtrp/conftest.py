@@ -2,6 +2,7 @@ import itertools
 import math
 from collections import Counter
 
+import attrs
 import pytest
 
 from skyshoal.backend import SECOND, Send, nanoseconds
@@ -14,7 +15,7 @@ from skyshoal_net_uwtrp.settings import AcousticSettings, RingSettings
 class Tank:
     """A sea without the kernel. It logs every frame and fate, and hides no duplicate."""
 
-    def __init__(self, places, mac="uwtrp", range=math.inf, seed=0, **settings):
+    def __init__(self, places, /, mac="uwtrp", range=math.inf, seed=0, **settings):
         kind, table = (RingSea, RingSettings) if mac == "uwtrp" else (AlohaSea, AcousticSettings)
         self.range, self.settings = range, table(**{"sound_speed": 1500, **settings})
         self.ids = [number for number, _ in enumerate(places, 1)]
@@ -31,6 +32,10 @@ class Tank:
 
     def run(self, seconds):
         self.sea.events.run(self.sea.events.now + nanoseconds(seconds))
+
+    def change(self, **settings):
+        self.settings = attrs.evolve(self.settings, **settings)
+        self.sea.retune(Budget(self.settings, self.range))
 
     def send(self, source, destination, data=bytes(8)):
         packet = Send(self.sea.events.now, source, next(self._numbers), destination, data)

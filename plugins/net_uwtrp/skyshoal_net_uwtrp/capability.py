@@ -30,7 +30,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True):
 
 class View(msgspec.Struct, frozen=True, array_like=True):
     state: str = "listen"
-    turns: int = 0
+    turns: int | None = None
     owner: int | None = None
     members: tuple[int, ...] = ()
     table: dict[int, Entry] = {}
@@ -68,6 +68,8 @@ class Ring(Capability):
 
     async def turn(self) -> None:
         """Returns when this vehicle has next held the token: once a round."""
+        while self._view.turns is None:
+            await self._posted.wait()
         turns = self._view.turns
         while self._view.turns == turns:
             await self._posted.wait()

@@ -40,7 +40,7 @@ class Cargo:
             bool(self._port.courier.own),
             table.strong,
         )
-        self._reported_in = table.turns
+        self._reported_in = self._period()
         return row
 
     def load(self, turn: bool, members: int) -> tuple[tuple[Row, ...], tuple[Segment, ...]]:
@@ -78,7 +78,11 @@ class Cargo:
     def _next_row(self, turn: bool) -> Row | None:
         table = self._table
         last = table.rows.get(self._port.address)
-        stale = table.turns - self._reported_in >= self._rules.settings.report_every
+        stale = self._period() != self._reported_in
         if turn and (last is None or stale or last.links != table.strong):
             return self.own_row()
         return table.next_news()
+
+    def _period(self) -> int:
+        """Stations report in different rounds, which keeps the beat even."""
+        return (self._table.turns + self._port.address) // self._rules.settings.report_every

@@ -102,7 +102,9 @@ class RingStation(Station):
         known = self.token
         lead = token.lead_over(known) if known else 1
         mine = frame.successor == self.address
-        if lead > 0:
+        holding = self.state is State.HOLD_TOKEN
+        # It may know of a pass by hearsay before the pass itself gets through.
+        if lead > 0 or (lead == 0 and mine and not holding):
             self._adopt(token)
             if self.state is State.LEFT:
                 return
@@ -113,15 +115,11 @@ class RingStation(Station):
             if frame.kind is Kind.INVITE and not token.members & self._bit:
                 slots = self.rules.slots(self.rules.count - token.members.bit_count())
                 self._answer(Kind.APPLY, self.port.random.randrange(slots) * self.rules.slot)
-        elif self.state is State.HOLD_TOKEN:
+        elif holding:
             return  # its next frame will settle the matter
         elif mine:
             self._answer(Kind.STALE, 0)
         elif lead == 0 and self.state is not State.PASSING:
-            self._await()
-        elif lead == 0 and frame.kind is Kind.STALE and self._pass:
-            # Its successor had already heard a twin of this pass.
-            self._forget_pass(done=False)
             self._await()
 
     def _adopt(self, token: Token) -> None:
@@ -135,7 +133,8 @@ class RingStation(Station):
         events.at(events.now + self.rules.turnaround + backoff, self._send_answer, kind)
 
     def _send_answer(self, kind: Kind) -> None:
-        if self.state in (State.OFF, State.HOLD_TOKEN) or self.port.events.now < self._busy_until:
+        silent = self.state in (State.OFF, State.LEFT, State.HOLD_TOKEN)
+        if silent or self.port.events.now < self._busy_until:
             return
         if kind is Kind.APPLY:
             self._transmit(Frame(kind, self.address, rows=(self._cargo.own_row(),)))

@@ -6,18 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from skyshoal import ScenarioError
 from skyshoal.backend import SECOND, Send, SettingError, nanoseconds
 from skyshoal_net_uwtrp.channel import Budget
-from skyshoal_net_uwtrp.sea import AlohaSea, RingSea
+from skyshoal_net_uwtrp.sea import AlohaSea, RingSea, Sea
 from skyshoal_net_uwtrp.settings import MODEMS, AcousticSettings, RingSettings
 
 LOADS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.5)
-_MACS = {"uwtrp": (RingSea, RingSettings), "aloha": (AlohaSea, AcousticSettings)}
+_MACS: dict[str, tuple[type[Sea[Any]], Any]] = {
+    "uwtrp": (RingSea, RingSettings),
+    "aloha": (AlohaSea, AcousticSettings),
+}
 
 
 class Sample(NamedTuple):
@@ -101,7 +104,7 @@ def acoustic_load(
     except OSError as error:
         raise ScenarioError(f"--out: cannot use {out}: {error.strerror}") from None
     except SettingError as error:
-        raise ScenarioError(f"--modem {modem}: a frame of {error}") from None
+        raise ScenarioError(f"--modem {modem}: its frame of {error}") from None
     with (out / "load.csv").open("w", newline="") as file:
         csv.writer(file).writerows([Sample._fields, *samples])
     title = f"{count} vehicles on a circle of radius {radius:g} m, {size} B payloads, {modem} modem"

@@ -1,8 +1,11 @@
 """An autonomous underwater vehicle. `land` surfaces it, and without power it floats up."""
 
+import math
 from collections.abc import Sequence
 
 import attrs
+import numpy as np
+from numpy.typing import NDArray
 
 from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command, SettingError, setting
@@ -37,9 +40,28 @@ class Auv(Steered[AuvSettings]):
     def start(self) -> None:
         super().start()
         self.prepare(*map(self.column, ("turn_rate", "depth_rate", "current")))
+        self._floor = -self.column("max_depth")
         for row, vehicle in enumerate(self.vehicles):
+            own = vehicle.settings
+            east, north, up = own.current
+            if math.hypot(east, north) >= own.max_speed or abs(up) >= own.depth_rate:
+                warning = "cannot stem the current: see `max_speed` and `depth_rate`"
+                self.context.log(warning, vehicle.id, "WARNING")
             if vehicle.position.up < 0:
                 self.obey(row, Command(vehicle.id, "steer", vehicle.position))
+
+    def move(self) -> NDArray[np.float64]:
+        # Targets are checked as they are given, but a velocity would dive for ever.
+        left = (self._floor - self.states.position[:, 2]) / self.dt
+        np.maximum(self.asked_up, left, out=self.asked_up)
+        return super().move()
+
+    def _drift(self, row: int) -> None:
+        super()._drift(row)
+        if self.states.position[row, 2] < 0:
+            flow = np.array([self.flow[row].imag, self.flow[row].real, 0])
+            self.states.position[row] += flow * self.dt
+            self.states.velocity[row] += flow
 
     def abilities(self, vehicle: VehicleSpec[AuvSettings]) -> Abilities:
         own = vehicle.settings

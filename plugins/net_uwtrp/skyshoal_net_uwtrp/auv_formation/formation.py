@@ -4,6 +4,7 @@ Nothing here names a network. Compare --set networks.sea.backend=aloha, or link.
 """
 
 import asyncio
+import contextlib
 import itertools
 import struct
 
@@ -36,8 +37,8 @@ async def formation(
     def keep_place() -> None:
         if leader is None:
             return
-        east, north, *motion = REPORT.unpack(leader.data)
-        velocity = Vec3(*motion, 0) / 100
+        east, north, v_east, v_north = REPORT.unpack(leader.data)
+        velocity = Vec3(v_east, v_north, 0) / 100
         # A report is seconds old when it arrives, so reckon where the leader is by now.
         place = me.home + Vec3(east, north, 0) / 10 + velocity * (me.time - leader.sent_at)
         errors.append(place.distance(me.position))
@@ -50,7 +51,9 @@ async def formation(
     if me.id == 1:
         corners = itertools.cycle([(0, side, 0), (side, side, 0), (side, 0, 0), (0, 0, 0)])
         survey = [me.home + next(corners) for _ in range(1 + int(time * speed / side))]
-        await asyncio.wait([asyncio.ensure_future(me.follow_path(survey, speed))], timeout=time)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(time):
+                await me.follow_path(survey, speed)
         return {"heard": heard}
     me.every(2.0, keep_place)
     await asyncio.sleep(time)
