@@ -80,7 +80,7 @@ class NetworkRunner(Component):
             # Posts are not delayed, so a backend that makes them gains no lookahead from `delay`.
             due = max(due, until_ns + 1) + (not network.capabilities) * self._impairments.delay_ns
             self.due = round_up(due, self._resolution)
-        self.busy = bool(context.ledger.open)
+        self.busy = bool(context.ledger.open or (network.capabilities and due is not None))
         self._publish()
         return until_ns
 

@@ -3,18 +3,18 @@
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from skyshoal_planner import dls, exact, lkh
 from skyshoal_planner.area import Area
 from skyshoal_planner.grid import Cell, Grid, measure
 from skyshoal_planner.legs import Legs
-from skyshoal_planner.shares import share_out
+from skyshoal_planner.shares import CUTS, share_out
 
 _STEPS_A_CELL = 16_000
 _MOST_STEPS = 12_000_000
-_BALANCING_ROUNDS = 6
+_BALANCING_ROUNDS = 5
 _EXACT_SECONDS = 30.0
 
 
@@ -44,21 +44,40 @@ def plan_tours(
     # A step takes longer on a longer tour, which has further to shift its cells.
     steps = min(_STEPS_A_CELL * len(reachable), _MOST_STEPS / (1 + len(reachable) / drones / 500))
     steps_a_cell = effort * steps / len(reachable)
-    shares = _balance(grid, depots, steps_a_cell / 25, seed, started + limit / 4)
-    tours, bounds, cut_short = [], [], False
-    for drone, share in enumerate(shares):
-        deadline = time.monotonic() + (started + limit - time.monotonic()) / (drones - drone)
-        legs, bound = Legs(grid, share), None
+    shares = _balance(grid, depots, steps_a_cell / 40, seed, started + limit / 4)
+    bounds: dict[tuple[Cell, ...], float | None] = {}
+    cut_short = False
+
+    def solve(legs: Legs, drones_left: int) -> list[int]:
+        nonlocal cut_short
         if method == "dls":
-            order = dls.search(legs)
-        else:
-            order = _search(legs, int(steps_a_cell * len(share)), random.Random(seed), deadline)
-            cut_short |= time.monotonic() > deadline
+            return dls.search(legs)
+        deadline = time.monotonic() + (started + limit - time.monotonic()) / drones_left
+        order = _search(legs, int(steps_a_cell * len(legs.cells)), random.Random(seed), deadline)
+        cut_short |= time.monotonic() > deadline
         if method == "exact":
             order, bound = exact.solve(legs, order, max(deadline - time.monotonic(), 0.01), seed)
-        tours.append(legs.walk(order))
-        bounds.append(bound)
-    return Planned(tours, bounds, sorted(set(area.cells) - set(reachable)), cut_short)
+            bounds[tuple(legs.walk(order))] = bound
+        return order
+
+    tours = _tours(grid, shares, solve)
+    unreachable = sorted(set(area.cells) - set(reachable))
+    return Planned(tours, [bounds.get(tuple(tour)) for tour in tours], unreachable, cut_short)
+
+
+def _tours(
+    grid: Grid, shares: Sequence[list[Cell]], solve: Callable[[Legs, int], list[int]]
+) -> list[list[Cell]]:
+    """The farthest share goes first, since what it covers on its way need not be covered again."""
+    trips = [min((math.dist(s[0], cell) for cell in s[1:]), default=0) for s in shares]
+    tours: dict[int, list[Cell]] = {}
+    covered: set[Cell] = set()
+    for drone in sorted(range(len(shares)), key=lambda drone: -trips[drone]):
+        depot, *cells = shares[drone]
+        legs = Legs(grid, [depot, *(cell for cell in cells if cell not in covered)])
+        tours[drone] = legs.walk(solve(legs, len(shares) - len(tours)))
+        covered.update(tours[drone])
+    return [tours[drone] for drone in range(len(shares))]
 
 
 def _search(legs: Legs, steps: int, rng: random.Random, deadline: float) -> list[int]:
@@ -75,20 +94,22 @@ def _balance(
     grid: Grid, depots: Sequence[Cell], steps_a_cell: float, seed: int, deadline: float
 ) -> list[list[Cell]]:
     """Tries shares with a rough search, moving cells from the dearest tours to the cheapest."""
-    sizes = [1.0] * len(depots)
-    best, least = share_out(grid, depots, sizes), math.inf
-    for _ in range(_BALANCING_ROUNDS * (len(depots) > 1)):
-        if time.monotonic() > deadline:
-            break
-        shares, costs = share_out(grid, depots, sizes), []
-        for share in shares:
-            legs = Legs(grid, share)
-            order = lkh.search(legs, int(steps_a_cell * len(share)), random.Random(seed), deadline)
-            costs.append(measure(legs.walk(order), grid.size)[0])
-        if max(costs) < least:
-            best, least = shares, max(costs)
-        mean = sum(costs) / len(costs)
-        sizes = [
-            size * ((mean + 1) / (cost + 1)) ** 0.8 for size, cost in zip(sizes, costs, strict=True)
-        ]
-    return best
+    even = [1.0] * len(depots)
+    if len(depots) == 1:
+        return share_out(grid, depots, even, CUTS[0])
+
+    def rough(legs: Legs, _: int) -> list[int]:
+        return lkh.search(legs, int(steps_a_cell * len(legs.cells)), random.Random(seed), deadline)
+
+    tried = []
+    for cut in CUTS:
+        sizes = even
+        for _ in range(_BALANCING_ROUNDS):
+            shares = share_out(grid, depots, sizes, cut)
+            costs = [measure(tour, grid.size)[0] for tour in _tours(grid, shares, rough)]
+            tried.append((max(costs), shares))
+            mean = sum(costs) / len(costs)
+            if time.monotonic() > deadline or mean > min(tried)[0]:
+                break
+            sizes = [s * (mean + 1) / (cost + 1) for s, cost in zip(sizes, costs, strict=True)]
+    return min(tried)[1]

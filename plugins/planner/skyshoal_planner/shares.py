@@ -6,12 +6,16 @@ import numpy as np
 
 from skyshoal_planner.grid import Cell, Grid
 
+CUTS = ("across", "along", "fan")
 
-def share_out(grid: Grid, depots: Sequence[Cell], sizes: Sequence[float]) -> list[list[Cell]]:
-    """Compact shares, in proportion to `sizes`, each listed from its depot.
 
-    The area is halved again and again along rows or columns, since a straight border lets both
-    sides sweep in long lines. A depot that lies outside its share is reached by a leg.
+def share_out(
+    grid: Grid, depots: Sequence[Cell], sizes: Sequence[float], cut: str
+) -> list[list[Cell]]:
+    """Shares in proportion to `sizes`, each listed from its depot.
+
+    The area is halved again and again. Cuts `across` its long side give compact shares, cuts
+    `along` it give long sweeps, and a `fan` from the depots spares drones the trip to their share.
     """
     shares: list[list[Cell]] = [[] for _ in depots]
 
@@ -20,16 +24,20 @@ def share_out(grid: Grid, depots: Sequence[Cell], sizes: Sequence[float]) -> lis
             shares[drones[0]] = cells
             return
         places = np.array([depots[drone] for drone in drones])
-        extent = np.ptp(cells, axis=0)
-        # Cut between the depots where they are spread out, and otherwise across the long side.
-        spread = np.ptp(places, axis=0)
-        axis = int((spread if 4 * spread.max() > extent.max() else extent).argmax())
+        extent, spread = np.ptp(cells, axis=0), np.ptp(places, axis=0)
+        # Where the depots are spread out, cut between them.
+        apart = 4 * spread.max() > extent.max()
+        axis = int(spread.argmax() if apart else extent.argmax() ^ (cut == "along"))
         drones = sorted(drones, key=lambda drone: (depots[drone][axis], depots[drone], drone))
-        cells = sorted(cells, key=lambda cell: (cell[axis], cell))
+        if cut == "fan" and not apart:
+            rays = (np.array(cells) - places.mean(axis=0)) @ np.array([1, 1j])
+            cells = [cells[i] for i in np.angle(rays / (rays.mean() or 1)).argsort(kind="stable")]
+        else:
+            cells = sorted(cells, key=lambda cell: (cell[axis], cell))
         first, second = drones[: len(drones) // 2], drones[len(drones) // 2 :]
-        cut = round(len(cells) * sum(sizes[d] for d in first) / sum(sizes[d] for d in drones))
-        split(cells[:cut], first)
-        split(cells[cut:], second)
+        border = round(len(cells) * sum(sizes[d] for d in first) / sum(sizes[d] for d in drones))
+        split(cells[:border], first)
+        split(cells[border:], second)
 
     for group in _parts(grid, depots):
         reach = grid.hops(depots[group[0]])
