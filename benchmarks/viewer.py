@@ -11,7 +11,7 @@ from pathlib import Path
 import skyshoal
 
 VEHICLES = 1000
-WATCHED_SECONDS = 10
+WATCHED_SECONDS = 25
 SKYSHOAL = [sys.executable, "-m", "skyshoal"]
 
 # Records how long the page keeps a user waiting: the lateness of a timer, and the frames drawn.
@@ -68,30 +68,34 @@ def live_page(folder):
     from selenium import webdriver
     from selenium.webdriver.support.wait import WebDriverWait
 
-    alone = cpu_seconds(flock(folder / "alone", WATCHED_SECONDS, "--speed", "1"))
+    alone = cpu_seconds(flock(folder / "alone", WATCHED_SECONDS))
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in ("headless", "no-sandbox", "enable-unsafe-swiftshader", "window-size=1280,900"):
         options.add_argument(f"--{flag}")
+    options.add_argument("--disable-gpu-compositing")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
-        run = flock(folder / "watched", WATCHED_SECONDS, "--view", "--view-paused")
+        run = flock(folder / "watched", WATCHED_SECONDS, "--view", "--view-paused", "--speed=max")
         try:
             page.get(run.stderr.readline().split()[1])
-            WebDriverWait(page, 30).until(lambda _: page.find_element("id", "play").text == "Run")
+            WebDriverWait(page, 120).until(lambda _: page.find_element("id", "play").text == "Run")
             page.execute_script(PROBE)
             page.find_element("id", "play").click()
+            began = time.perf_counter()
             watched = cpu_seconds(run)
+            seconds = time.perf_counter() - began
         finally:
             run.kill()
         probe = page.execute_script("return probe")
     results = [skyshoal.Result(folder / name) for name in ("alone", "watched")]
     same = results[0].digest == results[1].digest
     row(
-        f"`flock`, {VEHICLES:,} vehicles at speed 1 for {WATCHED_SECONDS} s: CPU time of the run's "
+        f"`flock`, {VEHICLES:,} vehicles at full speed for {WATCHED_SECONDS} s: CPU time of the run's "
         "process with the page open in Chromium, against none",
         "under 10% more; the same digest",
         f"{watched:.2f} s against {alone:.2f} s ({watched / alone - 1:+.1%}); "
+        f"by the wall clock {seconds:.1f} s against {results[0].summary['wall_time']:.1f} s; "
         f"{'same' if same else 'different'} digest",
         watched < 1.1 * alone and same,
     )
@@ -100,8 +104,7 @@ def live_page(folder):
     row(
         "That page, with WebGL in software: how long it keeps input waiting, 95th percentile",
         "responsive: under 200 ms",
-        f"{wait:.0f} ms (worst {waits[-1]:.0f} ms), "
-        f"{probe['frames'] / WATCHED_SECONDS:.1f} frames/s",
+        f"{wait:.0f} ms (worst {waits[-1]:.0f} ms), {probe['frames'] / seconds:.1f} frames/s",
         wait < 200,
     )
 

@@ -1,7 +1,7 @@
 // Draws a frame: the swarm from above, and from the south beneath it.
 // plotly reads markup in text, so it is given numbers and fixed words, never a user's names.
 
-const NETWORK_COLOURS = ["#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7a5195"];
+const NETWORK_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7a5195"];
 export const DROP_COLOUR = "#cf2e2e";
 export const networkColour = (index) => NETWORK_COLOURS[index % NETWORK_COLOURS.length];
 
@@ -80,10 +80,11 @@ export class SwarmMap {
       lines(links.filter((pair) => !own(pair)), { color, width }, 0.7, "links");
       lines(links.filter(own), { color, width: 2.2 }, 1, "links");
     });
-    // A cross sits towards the end that did not hear, or on a sender whom nobody could hear.
+    // A cross sits towards the end that did not hear, or beside a sender whom nobody could hear.
     const drops = networks.flatMap((network) => network.drops);
     lines(drops.filter(known), { color: DROP_COLOUR, width: 1.1, dash: small ? "dot" : "solid" }, 0.6, "lost");
-    const crosses = drops.filter(([from]) => rows.has(from)).map(([from, to]) => {
+    const placed = drops.filter(([from]) => rows.has(from));
+    const crosses = placed.map(([from, to]) => {
       const [start, end] = [place(from), place(rows.has(to) ? to : from)];
       return start.map((value, axis) => value + 0.62 * (end[axis] - value));
     });
@@ -121,7 +122,9 @@ export class SwarmMap {
       { ...pointed, ...labels, marker: { ...marker, size: small ? 19 : 6, colorbar } },
       { ...pointed, marker: { ...marker, size: small ? 8 : 4 } },
     );
-    marks(crosses, { symbol: "x", color: DROP_COLOUR, size: small ? 8 : 5 }, "drops");
+    const cross = { symbol: "x-thin", color: DROP_COLOUR, line: { color: DROP_COLOUR, width: 2.2 } };
+    const beside = small && { angle: 90, standoff: placed.map(([, to]) => (rows.has(to) ? 0 : 21)) };
+    marks(crosses, { ...cross, size: small ? 8 : 5, ...beside }, "drops");
     return Plotly.react(this.#element, traces, this.#layout());
   }
 

@@ -113,7 +113,7 @@ def _delivery(networks: Networks, field: str, quantity: str, label: str) -> Iter
         middle = (delivered + _Z_95**2 / 2) / widened
         half = _Z_95 * np.sqrt(delivered * (1 - delivered / attempts) + _Z_95**2 / 4) / widened
         shade = colour(index)
-        axes.fill_between(values, middle - half, middle + half, color=shade, alpha=0.15, lw=0)
+        axes.vlines(values, middle - half, middle + half, color=shade, alpha=0.35, linewidth=0.7)
         axes.plot(values, delivered / attempts, "o-", color=shade)
     axes.set_ylim(-0.03, 1.03)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

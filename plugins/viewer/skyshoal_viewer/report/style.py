@@ -24,6 +24,7 @@ DASHES: Any = ("-", (0, (3.5, 1.5)))
 MOST_NAMED = len(COLOURS)
 _MOST_VECTOR_POINTS = 60_000
 _LONGEST_LABEL = 28
+_LEGEND_LETTERS = 58
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -85,9 +86,10 @@ def line_key(shade: str, run: int = 0) -> Line2D:
 def add_legend(figure: Figure, keys: Mapping[str, Artist], below: bool = False) -> None:
     """Outside the axes, where it hides no data."""
     if keys:
-        columns = max(1, 56 // (max(map(len, keys)) + 7))
+        widths = np.cumsum(sorted([len(label) + 7 for label in keys], reverse=True))
+        columns = max(1, int((widths <= _LEGEND_LETTERS).sum()))
         place: Any = f"outside {'lower' if below else 'upper'} center"
-        figure.legend(list(keys.values()), list(keys), loc=place, ncols=min(len(keys), columns))
+        figure.legend(list(keys.values()), list(keys), loc=place, ncols=columns)
 
 
 def whole_ticks(axis: Any) -> None:

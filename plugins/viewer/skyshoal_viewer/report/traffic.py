@@ -78,7 +78,7 @@ class Traffic:
         ]
         width = 10.0 ** math.ceil(math.log10(max(1.0, math.hypot(*spans)) / _DISTANCE_BINS))
         self.by_distance = Shares(0, width, _DISTANCE_BINS)
-        self.by_rssi = Shares(_RSSI_FLOOR_DBM, 0.5, -4 * _RSSI_FLOOR_DBM)
+        self.by_rssi = Shares(_RSSI_FLOOR_DBM, 0.1, -20 * _RSSI_FLOOR_DBM)
         self._delays = np.zeros(_DELAY_BINS_A_DECADE * _DELAY_DECADES + 1, np.int64)
         self._delay_sum = 0.0
         self._undecided: set[int] = set()
