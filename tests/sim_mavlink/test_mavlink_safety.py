@@ -92,6 +92,7 @@ def test_it_returns_when_fly_is_interrupted(bench, tmp_path):
     command = [sys.executable, "-m", "skyshoal", "fly", "relay", "--id", "1", "--url", bench.url]
     for change in ("origin={lat=43.0008,lon=-78.789}", "vehicles.0.positions=[[0,0,0]]"):
         command += ["--set", change]
+    command += ["--set", "vehicles.0.link_timeout=30"]
     with subprocess.Popen([*command, "--allow-arming"], cwd=tmp_path) as process:
         while not bench.commands(REPOSITION):
             assert process.poll() is None

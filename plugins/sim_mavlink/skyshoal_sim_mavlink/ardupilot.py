@@ -13,7 +13,7 @@ from skyshoal_sim_mavlink.autopilot import Task
 from skyshoal_sim_mavlink.fleet import Fleet, Member
 from skyshoal_sim_mavlink.launch import launch
 from skyshoal_sim_mavlink.link import Link, LoopbackPort
-from skyshoal_sim_mavlink.lockstep import Lockstep
+from skyshoal_sim_mavlink.lockstep import MOST_STEPS, Lockstep
 from skyshoal_sim_mavlink.physics import GRAVITY, Quadrotors
 from skyshoal_sim_mavlink.sitl import ArduPilotSettings
 
@@ -48,9 +48,8 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         physics_sockets = [self._launch(spec) for spec in self.vehicles]
         if not self.wall_clock:
             east, north, up = np.array([spec.settings.wind for spec in self.vehicles]).T
-            physics = Quadrotors(
-                self.states.heading, np.array([north, east, -up]), 1 / settings.loop_rate
-            )
+            dt = 1 / min(settings.loop_rate, MOST_STEPS)
+            physics = Quadrotors(self.states.heading, np.array([north, east, -up]), dt)
             self._lockstep = Lockstep(self._children, physics_sockets, physics, settings.loop_rate)
         self.boot()
         for link in self.links:

@@ -16,6 +16,9 @@ from skyshoal_sim_mavlink.physics import Quadrotors
 
 FRAMES_A_LOOP = 2
 """ArduCopter will not arm on fewer than 1.8 gyro samples a control loop."""
+MOST_STEPS = 200
+"""Steps of the physics a second. A step's frames are sent together, because waking a SITL whose
+memory has left the processor's cache costs more than the frames do."""
 
 _SERVOS = np.dtype([("magic", "<u2"), ("rate", "<u2"), ("frame", "<u4"), ("pwm", "<u2", 32)])
 _HEAD = b'\n{"timestamp":%.6f,'
@@ -37,6 +40,7 @@ class Lockstep:
     ) -> None:
         self._children, self._sockets, self._physics = children, sockets, physics
         self._rate = FRAMES_A_LOOP * loop_rate
+        self._frames_a_step = round(self._rate * physics.dt)
         self.frame = 0
         self._servos = np.zeros(len(sockets), _SERVOS)
         self._buffers = [row.data for row in self._servos.view(np.uint8).reshape(len(sockets), -1)]
@@ -55,28 +59,28 @@ class Lockstep:
 
     def advance(self, seconds: float) -> None:
         sockets, buffers, frames, states = self._sockets, self._buffers, self._frames, self._states
-        for _ in range(round(seconds * self._rate / FRAMES_A_LOOP)):
+        for _ in range(round(seconds * self._rate / self._frames_a_step)):
             # Nothing moves before a motor first turns, which makes the boot cheap.
             self._untouched = self._untouched and self._motors.max() <= _MOTORS_OFF
             if not self._untouched:
                 self._physics.step(self._motors)
                 columns = self._physics.table.T.tolist()
-            # The motors change once a loop, so both of its frames can be sent at once. That halves
-            # the switches between processes, which cost more than the frames do.
-            early, late = (_HEAD % ((self.frame + n) / self._rate) for n in (1, 2))
-            self.frame += FRAMES_A_LOOP
+            heads = [
+                _HEAD % ((self.frame + n + 1) / self._rate) for n in range(self._frames_a_step)
+            ]
+            self.frame += len(heads)
             for row in self._alive:
                 if not self._untouched:  # here, so that the others compute meanwhile
                     states[row] = _STATE % tuple(columns[row])
                 try:
-                    sockets[row].send(early + states[row])
-                    sockets[row].send(late + states[row])
+                    for head in heads:
+                        sockets[row].send(head + states[row])
                 except ConnectionRefusedError:
                     self._children[row].check(grace=1)
             for row in self._alive:
                 try:
-                    sockets[row].recv_into(buffers[row])
-                    sockets[row].recv_into(buffers[row])
+                    for _ in heads:
+                        sockets[row].recv_into(buffers[row])
                 except (BlockingIOError, ConnectionRefusedError):
                     pass
                 while frames[row] != self.frame:  # kept waiting, it repeats itself

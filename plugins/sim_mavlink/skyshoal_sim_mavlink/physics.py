@@ -48,7 +48,7 @@ _ROTATION = np.einsum("imb,maj,b->ijab", _PRODUCT, _PRODUCT, [1, -1, -1, -1])[1:
 
 class Quadrotors:
     def __init__(self, headings: Array, wind: Array, dt: float) -> None:
-        self._dt, count = dt, len(headings)
+        self.dt, count = dt, len(headings)
         self.table = np.zeros((16, count))
         self.gyro, self.accelerometer, self.position, self.velocity, self.attitude = np.split(
             self.table, [3, 6, 9, 12]
@@ -61,7 +61,7 @@ class Quadrotors:
         self._gravity = np.array([[0], [0], [GRAVITY]])
 
     def step(self, pwm: NDArray[np.uint16]) -> None:
-        dt, gyro, attitude, velocity = self._dt, self.gyro, self.attitude, self.velocity
+        dt, gyro, attitude, velocity = self.dt, self.gyro, self.attitude, self.velocity
         drive = (pwm - float(_PWM_NO_THRUST)) / (_PWM_FULL_THRUST - _PWM_NO_THRUST)
         drive = np.minimum(np.maximum(drive, 0), 1)
         wanted = drive * (1 - _THRUST_CURVE + _THRUST_CURVE * drive)

@@ -50,7 +50,7 @@ class Mavlink(Capability):
         finally:
             self._callbacks.remove(look)
 
-    async def command(self, command: int, *parameters: float, tries: int = 3) -> None:
+    async def command(self, command: int, *parameters: float, tries: int = 5) -> None:
         """Sends a COMMAND_LONG until it is acknowledged. Raises `CommandError` on a refusal."""
         message, said_before = long_command(command, *parameters), self.latest.get("STATUSTEXT")
         for attempt in range(tries):

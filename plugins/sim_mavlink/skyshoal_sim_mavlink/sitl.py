@@ -94,8 +94,8 @@ class ArduPilotSettings(FleetSettings):
     )
     model: str | None = setting(None, "With SITL's own physics, its `--model`, such as `hexa`.")
     binary: Path | None = setting(None, "The SITL program. Default: `arducopter` etc. on PATH.")
-    loop_rate: int = setting(
-        400, "In lockstep, control loops a second. 100 suits large swarms.", least=50, most=400
+    loop_rate: Literal[50, 100, 200, 400] = setting(
+        400, "In lockstep, control loops a second. 100 suits large swarms."
     )
     wind: Vec3 = setting(Vec3(), "The air's velocity.")
     parameters: dict[str, float] = setting(dict, "ArduPilot parameters, by name.")
@@ -106,8 +106,6 @@ class ArduPilotSettings(FleetSettings):
             raise SettingError("physics", 'lockstep flies only our own quadrotor. Use "sitl".')
         if self.physics == "xplane" and (self.model or self.wind != Vec3()):
             raise SettingError("physics", "X-Plane sets the aircraft and the wind itself")
-        if self.loop_rate % 10:
-            raise SettingError("loop_rate", f"must be a multiple of 10, not {self.loop_rate}")
         if self.loop_rate != 400 and self.source != "lockstep":
             raise SettingError("loop_rate", "is for lockstep. Set the parameter SCHED_LOOP_RATE.")
         for name, value in self.parameters.items():
