@@ -13,8 +13,8 @@ from skyshoal_planner.area import read_area
 from skyshoal_planner.output import write_plan
 from skyshoal_planner.planning import plan_tours
 
-_LONGEST_FLIGHT_KJ = 500
-"""About what the built-in multirotor's battery holds."""
+_LONGEST_FLIGHT_KJ = 1000
+"""The built-in multirotor's battery holds half this, and flights take half their cost."""
 
 
 @attrs.frozen

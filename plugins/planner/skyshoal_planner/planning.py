@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skyshoal_planner import dls, exact, lkh
 from skyshoal_planner.area import Area
-from skyshoal_planner.grid import Cell, Grid, measure
+from skyshoal_planner.grid import STEPS, Cell, Grid, measure
 from skyshoal_planner.legs import Legs
 from skyshoal_planner.shares import CUTS, share_out
 
@@ -44,7 +44,7 @@ def plan_tours(
     # A step takes longer on a longer tour, which has further to shift its cells.
     steps = min(_STEPS_A_CELL * len(reachable), _MOST_STEPS / (1 + len(reachable) / drones / 500))
     steps_a_cell = effort * steps / len(reachable)
-    shares = _balance(grid, depots, steps_a_cell / 40, seed, started + limit / 4)
+    shares = _balance(grid, depots, steps_a_cell / 20, seed, started + limit / 4)
     bounds: dict[tuple[Cell, ...], float | None] = {}
     cut_short = False
 
@@ -74,7 +74,12 @@ def _tours(
     covered: set[Cell] = set()
     for drone in sorted(range(len(shares)), key=lambda drone: -trips[drone]):
         depot, *cells = shares[drone]
-        legs = Legs(grid, [depot, *(cell for cell in cells if cell not in covered)])
+        # Only at the border: holes within a share would break its sweeps.
+        own = set(cells)
+        spared = {
+            c for c in own & covered if any((c[0] + x, c[1] + y) not in own for x, y in STEPS)
+        }
+        legs = Legs(grid, [depot, *(cell for cell in cells if cell not in spared)])
         tours[drone] = legs.walk(solve(legs, len(shares) - len(tours)))
         covered.update(tours[drone])
     return [tours[drone] for drone in range(len(shares))]
@@ -83,6 +88,8 @@ def _tours(
 def _search(legs: Legs, steps: int, rng: random.Random, deadline: float) -> list[int]:
     """Looks for a tour with no revisits. Failing that, revisits cost only their energy."""
     grid = legs.grid
+    if any(len(near) < 2 for near in legs.near):
+        return lkh.search(legs, steps * 3 // 2, rng, deadline)
     penalty = 2 * grid.step_cost[0] + 5 * grid.turn_cost[0][2]
     order = lkh.search(Legs(grid, legs.cells, detour=penalty), steps, rng, deadline)
     if len(legs.walk(order)) > len(order) + 1:
