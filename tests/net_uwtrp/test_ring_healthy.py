@@ -47,8 +47,6 @@ def test_rotation_matches_the_closed_form(tank, payload, frame):
 @pytest.mark.parametrize("places", [SQUARE, CHAIN, STAR], ids=["mesh", "chain", "star"])
 def test_a_saturated_ring_is_fair_and_has_no_collisions(tank, places):
     sea = tank(places, range=500)
-    sea.run(300)
-    collisions = sea.sea.channel.collisions
     near = {
         vehicle: min(
             (other for other in sea.ids if other != vehicle),
@@ -58,10 +56,23 @@ def test_a_saturated_ring_is_fair_and_has_no_collisions(tank, places):
     }
     saturate(sea, 1000, 100, near.get)
     shares = Counter(sea.sent[packet].source for packet, _, _ in sea.deliveries)
-    assert sea.sea.channel.collisions == collisions
+    assert sea.sea.channel.collisions == 0
     assert jain([shares[vehicle] for vehicle in sea.ids]) >= 0.99
     assert set(sea.drops) == {"queue_full"}
     assert len(sea.sea.accounts.open) <= len(places) * (64 + 4)
+
+
+@pytest.mark.parametrize("sink", [1, 5])
+def test_far_and_near_senders_share_a_chain_equally(tank, sink):
+    sea = tank([(400 * index, 0) for index in range(5)], range=500)
+    senders = [vehicle for vehicle in sea.ids if vehicle != sink]
+    for _ in range(1000):
+        for vehicle in senders:
+            sea.send(vehicle, sink, bytes(32))
+        sea.run(1)
+    shares = Counter(sea.sent[packet].source for packet, _, _ in sea.deliveries)
+    assert sea.drops["queue_full"] > 1000
+    assert jain([shares[vehicle] for vehicle in senders]) >= 0.99
 
 
 @pytest.mark.parametrize("absent", [(), (1,), (2,), (2, 3, 4), (5, 6)])

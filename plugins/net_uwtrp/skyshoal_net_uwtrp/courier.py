@@ -10,6 +10,8 @@ from skyshoal_net_uwtrp.frames import SEQUENCES, Segment
 _REMEMBERED = 4096
 """Sequence numbers, for each origin. Four times the longest queue."""
 _WINDOW = (1 << _REMEMBERED) - 1
+_CREDIT = 2
+"""Frames by which an origin that had to wait may catch up."""
 _UNFINISHED = 8
 """Payloads of one origin that may await further fragments."""
 
@@ -20,7 +22,8 @@ class Courier:
         self._fragment, self._limit = fragment, queue
         self.own: deque[Segment] = deque()
         self._queues = {address: self.own}
-        """By origin, the longest unserved first."""
+        self._served: dict[int, int] = {}
+        """Bytes sent, by origin."""
         self._sequence = 0
         self._seen: dict[int, tuple[int, int]] = {}
         self._unfinished: dict[int, dict[int, dict[int, bytes]]] = defaultdict(dict)
@@ -48,20 +51,24 @@ class Courier:
             self._accounts.blame(segment, self._address, "queue_full")
 
     def load(self, room: int, own: bool, via: Callable[[Segment], int]) -> tuple[Segment, ...]:
-        """Takes what fits, one origin after another. The caller releases the copies."""
-        loaded = []
-        origins = deque(o for o, q in self._queues.items() if q and (own or o != self._address))
+        """Takes what fits, for the origin with the least so far. The caller releases the copies."""
+        loaded, served = [], self._served
+        origins = [o for o, queue in self._queues.items() if queue and (own or o != self._address)]
+        floor = max(served.values(), default=0) - _CREDIT * room
+        for origin in origins:
+            served[origin] = max(served.get(origin, floor), floor)
         while origins:
-            origin = origins.popleft()
+            origin = min(origins, key=served.__getitem__)
             queue = self._queues[origin]
             segment = queue[0]._replace(via=via(queue[0]))
-            if (size := segment.size(self._address)) <= room:
+            size = segment.size(self._address)
+            if fits := size <= room:
                 room -= size
+                served[origin] += size
                 loaded.append(segment)
                 queue.popleft()
-                self._queues[origin] = self._queues.pop(origin)
-                if queue:
-                    origins.append(origin)
+            if not (fits and queue):
+                origins.remove(origin)
         return tuple(loaded)
 
     @property

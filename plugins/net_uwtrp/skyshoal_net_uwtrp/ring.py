@@ -160,7 +160,14 @@ class RingStation(Station):
         """Every later address gets its time to speak, however many in a row are absent."""
         rules = self.rules
         later = rules.count - 1 - speaker
-        self.alarm.set(airtime + ((later + 1) * rules.t1 if later else 0), self._claim)
+        wait = (later + 1) * rules.t1 if later else 0
+        if self.address:
+            # A lower address may be hidden and not absent. Its token gets time to come this far.
+            wait = rules.count * rules.t1 + 2 * self._unheard() * rules.hop
+        self.alarm.set(airtime + wait, self._claim)
+
+    def _unheard(self) -> int:
+        return self.rules.count - 1 - self.table.links.bit_count()
 
     # Without the token.
 
@@ -168,7 +175,7 @@ class RingStation(Station):
         rules, token = self.rules, self.token
         member = token.members & self._bit if token else announced
         self.state = State.AWAIT_TOKEN if member else State.AWAIT_INVITATION
-        wait = rules.silence(rules.count - 1 - self.table.links.bit_count(), self.address)
+        wait = rules.silence(self._unheard(), self.address)
         self.alarm.set(wait if token else wait + rules.count * rules.t1, self._claim)
 
     def _claim(self) -> None:

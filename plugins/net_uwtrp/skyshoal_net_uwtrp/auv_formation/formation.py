@@ -46,7 +46,7 @@ async def formation(
         me.set_velocity(velocity + (place - me.position).unit() * min(0.1 * errors[-1], 1.0))
 
     me.on_packet(listen)
-    # Real clocks drift. Without that, two ALOHA senders that collide once would collide for ever.
+    # With equal beats, two ALOHA senders that collide once would collide for ever.
     me.every(beat * me.rng.uniform(0.98, 1.02), report)
     if me.id == 1:
         corners = itertools.cycle([(0, side, 0), (side, side, 0), (side, 0, 0), (0, 0, 0)])
