@@ -1,7 +1,7 @@
 """Finds the plugins and collects what they announce. Each run builds a registry of its own."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -19,6 +19,10 @@ def _installed() -> tuple[list[EntryPoint], dict[str, str]]:
     # Ours come first, so that an outsider's clash leaves existing scenarios alone.
     ordered = sorted(points, key=lambda point: (point.dist not in ours, point.name))
     return ordered, {fields["Name"]: fields["Version"] for fields in metadata.values()}
+
+
+def _itself(plugin: object) -> object:
+    return plugin
 
 
 class Registry:
@@ -44,7 +48,7 @@ class Registry:
         for point in points:
             self._add(point.name, point.load)
         for plugin in extra_plugins:
-            self._add(self._manager.get_canonical_name(plugin), [plugin].pop)
+            self._add(self._manager.get_canonical_name(plugin), partial(_itself, plugin))
 
     def _add(self, name: str, load: Callable[[], object]) -> None:
         try:

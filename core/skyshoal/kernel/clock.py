@@ -229,7 +229,10 @@ class Clock:
             or self._control.wall_clock
             or any(peer.busy for peer in self._bus.peers)
         ):
-            raise Deadlock
+            raise Deadlock(
+                "every agent is waiting for something that can never happen, and the scenario "
+                "has no `duration`:"
+            )
 
     def _pace(self, now: int, first: int, horizon: int) -> int:
         allowed = self.pacer.wait_for(min(first, horizon), self._record_every / 5)

@@ -95,11 +95,11 @@ def _execute(
     cast: Cast,
 ) -> Result:
     write_scenario(info, registry.versions)
-    observers = list(observers)
+    observers = list(observers)  # the recorder also feeds those that the cast adds
     recorder = Recorder(info, observers)
     clock: Clock | None = None
     status, error, started = "failed", "", time.monotonic()
-    starting = True
+    starting, deadlocked = True, False
     with signals_as_requests(control, lambda: starting), calm_collector(), ExitStack() as cleanup:
         bus = Bus()
         cleanup.callback(bus.close)
@@ -118,11 +118,8 @@ def _execute(
             error = str(failure)
         except BackendError as failure:
             error = str(failure)
-        except Deadlock:
-            error = (
-                "every agent is waiting for something that can never happen, and the scenario "
-                "has no `duration`:"
-            )
+        except Deadlock as deadlock:
+            error, deadlocked = str(deadlock), True
         except KeyboardInterrupt:
             status = "interrupted"
         finally:
@@ -130,7 +127,7 @@ def _execute(
         failures = clock.stop(status) if clock else []
     if not error and (problems := [*failures, *cast.problems]):
         status, error = "failed", str(problems[0])
-    if error.endswith("`duration`:"):
+    if deadlocked:
         error = "\n  ".join([error, *recorder.waiting])
     if recorder.live_events:
         write_scenario(info, registry.versions, recorder.live_events)

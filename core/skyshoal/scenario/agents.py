@@ -79,7 +79,8 @@ class AgentLoader:
             self.any_on_wall_clock |= getattr(function, "wall_clock", False)
             params = self._check(function, vehicle.params, key)
             try:
-                getattr(function, "check", dict)(**params)
+                if check := getattr(function, "check", None):
+                    check(**params)
             except ScenarioError as error:
                 raise ScenarioError(f"{key}.params: {error}") from None
             self.paths[vehicle.group] = {
