@@ -25,7 +25,7 @@ def assert_flew_there_and_landed(result, vehicle):
 def test_mavsdk_flies_one_vehicle_of_two(live, port, wait_until):
     station = Configuration.create_with_component_type(ComponentType.GROUND_STATION)
     # Slow enough that a busy machine still takes off before the idle motors stop.
-    with Mavsdk(station) as sdk, live({"count": 2}, speed=2) as control:
+    with Mavsdk(station) as sdk, live({"count": 2}, speed=1) as control:
         sdk.add_any_connection(f"udpin://127.0.0.1:{port}")
         wait_until(lambda: sum(each.has_autopilot() for each in sdk.get_systems()) == 2)
         (system,) = [each for each in sdk.get_systems() if each.get_system_id() == 2]
@@ -63,7 +63,7 @@ def test_mavproxy_flies_a_vehicle(live, port, wait_until, tmp_path):
         # Not the terrain module, which would download tiles.
         "--default-modules=wp,ftp,param,arm,mode,misc,cmdlong",
     ]
-    with log.open("w") as output, live(speed=2, observers=[Watch]) as control:
+    with log.open("w") as output, live(speed=1, observers=[Watch]) as control:
         proxy = subprocess.Popen(
             command,
             cwd=tmp_path,

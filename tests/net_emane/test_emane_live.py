@@ -155,6 +155,7 @@ def test_an_emane_that_falls_behind_is_named(line):
         if me.id == 1:
             (pid,) = emane_of(os.getpid())
             os.kill(pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, pid, os.WSTOPPED)  # its threads run on for a moment
             me.send(2, b"held up")
             await asyncio.sleep(2)
             os.kill(pid, signal.SIGCONT)

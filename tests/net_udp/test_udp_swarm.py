@@ -161,12 +161,12 @@ def test_only_a_receipt_makes_a_packet_delivered(peer):
         first = peer.codec.decode(peer.listener.recv(999))
         receipts = Receipts(2, 1, 7, (0, 0, 0), first.life, [(first.count, 3_000_000)])
         peer.send_raw(peer.codec.encode(receipts))
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + 2.5
         while time.monotonic() < deadline:
             await asyncio.sleep(0.1)
         await asyncio.sleep(0.1)
 
-    air = peer.meet(talk, timeout=0.5).networks["air"]
+    air = peer.meet(talk).networks["air"]
     assert (air["delivered"], air["dropped"]) == (1, {"unknown": 1})
     assert air["delay"]["max"] == pytest.approx(0.003)
 

@@ -41,7 +41,7 @@ _AUDIT_EVERY_NS = SECOND // 20
 _MISSING_AFTER_NS = SECOND // 4
 """After a packet has left the air. It is then dropped, if EMANE has counted a drop on its link."""
 _GIVEN_UP_AFTER_NS = 3 * SECOND
-_LAG_TO_REPORT_NS = SECOND // 2
+_SILENCE_TO_REPORT = 0.5
 _SIGNS_OF_OVERLOAD = ("overload", "bad_spectrum_query", "spectrum_clamp")
 
 
@@ -91,6 +91,7 @@ class Emane(Network[EmaneSettings]):
             return not unready
 
         self._emulator.child.wait_until(all_ready, START_TIMEOUT, "take the vehicles' places")
+        self._emulator.longest_silence = 0.0  # a slow start harms no packet
 
     def move(self) -> None:
         if (self.context.states.position[self._members] != self._places).any():
@@ -126,6 +127,8 @@ class Emane(Network[EmaneSettings]):
             self._emulator.child.check()
         self._listen()
         next(self._auditing)
+        if self._emulator.longest_silence > _SILENCE_TO_REPORT:
+            self._warn(f"it took over {_SILENCE_TO_REPORT} s to answer")
         return now_ns + _POLL_NS if self._flights else self._check_at_ns
 
     def finish(self) -> dict[str, Any]:
@@ -235,11 +238,9 @@ class Emane(Network[EmaneSettings]):
         return now_ns - flight.aired_ns - airtime_ns
 
     def _count_aired(self, vehicle: int) -> Asking[None]:
-        sender, asked_ns = self._senders[vehicle], self.context.wall_ns()
+        sender = self._senders[vehicle]
         tables = yield from self._emulator.tables(self._emulator.layers[vehicle][0], *SENT_TABLES)
         sender.counted_ns = now_ns = self.context.wall_ns()
-        if now_ns - asked_ns > _LAG_TO_REPORT_NS:
-            self._warn(f"it took {(now_ns - asked_ns) / SECOND:.1f} s to answer")
         sender.aired(packets_sent(vehicle, tables), now_ns)
         self._release(sender)
 

@@ -42,6 +42,8 @@ class Emulator:
         self._stream = bytearray()
         self._responses: dict[int, Any] = {}
         self._sequence = itertools.count(1)
+        self.longest_silence = 0.0
+        """The most seconds for which a request is known to have gone unanswered."""
         self.layers: dict[int, tuple[int, int]] = {}
         """By vehicle: the ids of its MAC and its physical layer."""
 
@@ -93,15 +95,16 @@ class Emulator:
 
     def ask(self, request: dict[str, Any]) -> Asking[Any]:
         sequence = next(self._sequence)
-        deadline = time.monotonic() + (_ANSWER_TIMEOUT if self.layers else START_TIMEOUT)
+        asked, timeout = time.monotonic(), _ANSWER_TIMEOUT if self.layers else START_TIMEOUT
         try:
             self._control.sendall(wire.pack_request(sequence, request))
             while True:
-                overdue = time.monotonic() > deadline  # before reading, in case we were stalled
+                waited = time.monotonic() - asked  # before reading, in case we were stalled
                 self._read_responses()
                 if sequence in self._responses:
                     break
-                if overdue:
+                self.longest_silence = max(self.longest_silence, waited)
+                if waited > timeout:
                     raise self.child.error(
                         "has stopped answering. If the machine is overloaded, use fewer radios "
                         "or packets, or the `ns3` backend, which need not keep up"
