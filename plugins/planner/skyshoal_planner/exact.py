@@ -10,7 +10,7 @@ from skyshoal.hooks import Finding
 from skyshoal_planner.legs import Legs
 
 _SCALE = 10_000
-_REMEDY = "Install Skyshoal with its `exact` extra: pip install '.[exact]'"
+_REMEDY = "pip install 'skyshoal[exact]'"
 
 
 def check() -> Finding:
