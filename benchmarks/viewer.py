@@ -91,8 +91,8 @@ def live_page(folder):
     results = [skyshoal.Result(folder / name) for name in ("alone", "watched")]
     same = results[0].digest == results[1].digest
     row(
-        f"`flock`, {VEHICLES:,} vehicles at full speed for {WATCHED_SECONDS} s: CPU time of the run's "
-        "process with the page open in Chromium, against none",
+        f"`flock`, {VEHICLES:,} vehicles at full speed for {WATCHED_SECONDS} s: CPU time of "
+        "the run's process with the page open in Chromium, against none",
         "under 10% more; the same digest",
         f"{watched:.2f} s against {alone:.2f} s ({watched / alone - 1:+.1%}); "
         f"by the wall clock {seconds:.1f} s against {results[0].summary['wall_time']:.1f} s; "
@@ -102,7 +102,7 @@ def live_page(folder):
     waits = sorted(probe["waits"])
     wait = waits[int(0.95 * len(waits))]
     row(
-        "That page, with WebGL in software: how long it keeps input waiting, 95th percentile",
+        "That page, with no graphics card: how long it keeps input waiting, 95th percentile",
         "responsive: under 200 ms",
         f"{wait:.0f} ms (worst {waits[-1]:.0f} ms), {probe['frames'] / seconds:.1f} frames/s",
         wait < 200,

@@ -143,12 +143,16 @@ class Browser(webdriver.Chrome):
         return wait.until(lambda _: condition())
 
     def drawn(self, name):
-        """The points of the map's traces of this name, as seen from above."""
+        """The points of the map's marks or lines of this name, as seen from above."""
         return self.execute_script(
-            """return (document.getElementById("map").data ?? [])
-                .filter((trace) => trace.name === arguments[0] && !trace.yaxis)
-                .flatMap((trace) => trace.x.map((x, i) => [x, trace.y[i]]))
-                .filter(([x]) => x !== null)""",
+            """const { data = [], layout } = document.getElementById("map"), [name] = arguments;
+            const marks = data.filter((trace) => trace.name === name && !trace.yaxis);
+            const lines = (layout?.shapes ?? []).filter((shape) => shape.name === name);
+            return [
+                ...marks.flatMap(({ x, y }) => x.map((east, i) => [east, y[i]])),
+                ...lines.flatMap(({ path }) => path.split(/[ML]/).slice(1))
+                    .map((point) => point.split(",").map(Number)),
+            ];""",
             name,
         )
 

@@ -24,6 +24,12 @@ def page_time(browser):
     return float(browser.text("#time"))
 
 
+def click_vehicle(browser, vehicle):
+    label = browser.find_elements("css selector", ".xy .textpoint")[vehicle - 1]
+    ActionChains(browser).move_to_element(label).pause(0.2).click().perform()
+    return browser.find("#chosen").get_property("value") == str(vehicle)
+
+
 def set_network(browser, name, text):
     field = browser.find(f"input[name={name}]")
     field.click()
@@ -37,7 +43,7 @@ def test_steering_a_live_run_shows_its_effects_and_can_be_repeated(
     live = serve("run", chatter, "--view", "--out", tmp_path / "live", "-q")
     open_page(browser, live.url)
     browser.until(lambda: len(browser.drawn("links")) == 2 * 3)
-    assert browser.text("#lag").startswith("lag ")
+    browser.until(lambda: browser.text("#lag").startswith("lag "))
     assert not browser.drawn("drops")
 
     browser.find("#play").click()
@@ -47,8 +53,7 @@ def test_steering_a_live_run_shows_its_effects_and_can_be_repeated(
     browser.until(lambda: live.frame()["time"] == pytest.approx(paused_at + 0.1, abs=1e-9))
     browser.until(lambda: page_time(browser) == pytest.approx(paused_at + 0.1, abs=0.051))
 
-    second = browser.find_elements("css selector", ".xy .textpoint")[1]
-    ActionChains(browser).move_to_element(second).pause(0.2).click().perform()
+    browser.until(lambda: click_vehicle(browser, 2))
     browser.until(lambda: "30.0 east" in browser.text("#state"))
     assert "baro" in browser.text("#state")
     assert "2 → 3" in browser.text("#packets")
@@ -96,7 +101,7 @@ def test_steering_a_live_run_shows_its_effects_and_can_be_repeated(
     )
 
 
-def test_scrubbing_a_replay(browser, serve, square):
+def test_scrubbing_a_replay_and_saving_its_image(browser, serve, square, tmp_path):
     open_page(browser, serve("view", square.folder).url + "#vehicle=2")
     states = square.table("states")
     slider = browser.find("#slider")
@@ -115,12 +120,22 @@ def test_scrubbing_a_replay(browser, serve, square):
 
     browser.find("#play").click()
     browser.until(lambda: page_time(browser) > chosen + 0.5)
+    browser.find("#play").click()
+    downloads = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
+    browser.find("#save").click()
+    (image,) = browser.until(lambda: list(tmp_path.glob("swarm-*.svg")))
+    browser.until(lambda: "North (m)" in image.read_text())
 
 
-def test_a_large_swarm_is_drawn_with_webgl(browser, serve, lossy):
+def test_large_swarms_are_drawn(browser, serve, lossy, run):
     open_page(browser, serve("view", lossy.folder).url + "#time=5")
     assert len(browser.drawn("vehicles")) == 50
-    assert browser.drawn("links") and browser.drawn("drops")
+    assert browser.drawn("links") and browser.drawn("lost")
+
+    huge = run("flock", set={"vehicles.0.count": 400, "duration": 0.3})
+    open_page(browser, serve("view", huge.folder).url + "#time=0.3")
+    assert len(browser.drawn("vehicles")) == 400 and len(browser.drawn("links")) == 2 * 2000
     assert browser.find("#map canvas") and not browser.find_elements("css selector", ".no-webgl")
 
 

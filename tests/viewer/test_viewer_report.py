@@ -91,9 +91,19 @@ def test_overhead_is_stacked_on_the_networks_own_count(square):
     assert [bar for bar in bars if bar[1]] == [(0, 9000), (9000, 500)]
 
 
-def test_turning_and_phases_of_a_square(square):
+def test_turning_adds_left_and_right_turns_and_passes_through_south(simulate):
+    async def zigzag(me):
+        for velocity in [(3, 0, 0), (0, -3, 0), (-3, 0, 0), (0, -3, 0), (0, 0, 0)]:
+            me.set_velocity(velocity)
+            await asyncio.sleep(10)
+
+    run = Study(simulate(zigzag, position=[0, 0, 10]), "")
+    assert run.totals["turning"] == pytest.approx([270], rel=0.05)
+
+
+def test_phases_of_a_flight_and_the_place_of_a_resting_vehicle(square):
     run = Study(square, "")
-    assert run.totals["turning"] == pytest.approx([180, 0, 0, 0], abs=15)
+    assert run.totals["turning"][1:] == [0, 0, 0]
     times, phases = zip(*run.tracks.phases[1], strict=True)
     assert phases[:4] == (Phase.PARKED, Phase.ARMED, Phase.ACTIVE, Phase.LANDING)
     assert phases[-1] == Phase.PARKED and list(times) == sorted(times)

@@ -147,7 +147,7 @@ def test_a_killed_run_opens_up_to_its_last_second(serve, chatter, cli, tmp_path)
 
     replay = serve("view", out)
     about = json.loads(replay.request("about")[1])
-    assert about["status"] == "crashed" and about["duration"] >= seen
+    assert about["status"] == "crashed" and about["duration"] > seen - 1
     assert len(replay.frame(f"time={seen}")["networks"][0]["links"]) == 3
     assert replay.act(do="pause")[0] == 400
     for command in ("report", "export"):

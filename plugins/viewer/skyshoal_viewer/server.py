@@ -55,6 +55,7 @@ class PageServer(ThreadingHTTPServer):
                 f"cannot serve the page on port {port}: {error}. Name a free port, or none."
             ) from None
         self.source = source
+        self.acting = threading.Lock()
         self.secret = secrets.token_urlsafe(16)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
         self.files = {each.name: each for each in (files(__package__) / "page").iterdir()}
@@ -70,7 +71,8 @@ class PageServer(ThreadingHTTPServer):
 
     def stop(self) -> None:
         self.shutdown()
-        self.server_close()
+        with self.acting:  # a request that ended the run still gets its answer
+            self.server_close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError | TimeoutError):  # a closed tab
@@ -99,8 +101,10 @@ class _Handler(BaseHTTPRequestHandler):
         source, name = self.server.source, name or "index.html"
         try:
             if (self.command, name) == ("POST", "act"):
-                source.act(self._body())
-                self._send(HTTPStatus.OK, b"")
+                request = self._body()
+                with self.server.acting:
+                    source.act(request)
+                    self._send(HTTPStatus.OK, b"")
             elif self.command == "GET" and name == "about":
                 self._send(HTTPStatus.OK, msgspec.json.encode(source.about()), "application/json")
             elif self.command == "GET" and name == "frame":

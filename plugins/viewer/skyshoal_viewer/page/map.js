@@ -10,15 +10,17 @@ const INK = "#1c2733";
 // Light throughout, so that a vehicle's id can be read on it.
 const HEIGHT_SCALE = [[0, "#4a9bd1"], [0.35, "#7fcdbb"], [0.7, "#d9f0a3"], [1, "#ffe066"]];
 const DEAD = 4;
-// A small swarm is drawn as SVG, which saves as a vector figure. A large one needs WebGL.
-const MOST_AS_SVG = 40;
+const MOST_LABELLED = 40;
+const MOST_CROSSES = 200;
+// SVG saves as a vector figure and needs no graphics card. Past this many marks it is too slow.
+const MOST_AS_SVG = 300;
 
 export class SwarmMap {
   #element;
   #bounds;
   #revision = 1;
   #busyUntil = 0;
-  #small = true;
+  #vector = true;
 
   constructor(element, bounds, onChoose) {
     this.#element = element;
@@ -30,7 +32,7 @@ export class SwarmMap {
     element.addEventListener("pointerdown", () => (this.#busyUntil = Infinity), true);
     element.addEventListener("wheel", () => (this.#busyUntil = performance.now() + 300), true);
     for (const end of ["pointerup", "pointercancel"]) {
-      addEventListener(end, () => (this.#busyUntil = performance.now() + 50), true);
+      addEventListener(end, () => (this.#busyUntil = Math.min(this.#busyUntil, performance.now() + 50)), true);
     }
   }
 
@@ -45,14 +47,15 @@ export class SwarmMap {
 
   save(filename) {
     const [width, height] = [this.#element.clientWidth, this.#element.clientHeight];
-    const kind = this.#small ? { format: "svg" } : { format: "png", scale: 2 };
+    const kind = this.#vector ? { format: "svg" } : { format: "png", scale: 2 };
     Plotly.downloadImage(this.#element, { filename, width, height, ...kind });
   }
 
   draw(frame, chosen) {
     const { vehicles, trails, networks } = frame;
     if (!vehicles.vehicle.length) return;
-    const small = (this.#small = vehicles.vehicle.length <= MOST_AS_SVG);
+    const small = vehicles.vehicle.length <= MOST_LABELLED;
+    this.#vector = vehicles.vehicle.length <= MOST_AS_SVG;
     this.#widen(frame);
     const rows = new Map(vehicles.vehicle.map((id, row) => [id, row]));
     const place = (id) => AXES.map((axis) => vehicles[axis][rows.get(id)]);
@@ -60,30 +63,36 @@ export class SwarmMap {
     const own = (pair) => pair.includes(chosen);
 
     const traces = [];
-    const add = ([east, north, up], style, beneath = small && style) => {
-      const base = { type: small ? "scatter" : "scattergl", x: east, hoverinfo: "skip" };
+    const add = ([east, north, up], style, beneath = false) => {
+      const base = { type: this.#vector ? "scatter" : "scattergl", x: east, hoverinfo: "skip" };
       traces.push({ ...base, y: north, ...style });
       if (beneath) traces.push({ ...base, y: up, yaxis: "y2", ...beneath });
     };
-    const columns = (points) => AXES.map((_, axis) => points.map((point) => point?.[axis] ?? null));
-    const lines = (pairs, line, opacity, name) => {
-      const points = pairs.flatMap(([from, to]) => [place(from), place(to), null]);
-      add(columns(points), { mode: "lines", line, opacity, name }, false);
+    const columns = (points) => AXES.map((_, axis) => points.map((point) => point[axis]));
+    const marks = (points, marker, name) => add(columns(points), { mode: "markers", marker, name });
+    // Thousands of lines as one shape draw far faster than as a trace, with or without WebGL.
+    const shapes = [];
+    const stroke = (path, name, line, opacity = 1, yref = "y") =>
+      path && shapes.push({ type: "path", layer: "between", path, name, line, opacity, yref });
+    const lines = (pairs, ...look) => {
+      const ends = pairs.map((pair) => pair.map((id) => place(id).slice(0, 2)));
+      stroke(ends.map(([from, to]) => `M${from}L${to}`).join(""), ...look);
     };
-    const marks = (points, marker, name) => add(columns(points), { mode: "markers", marker, name }, false);
+    const trailPath = (ys) =>
+      trails.east.map((xs, row) => `M${xs.map((x, i) => `${x},${ys[row][i]}`).join("L")}`).join("");
 
-    const trailPoints = AXES.map((axis) => trails[axis].flatMap((trail) => [...trail, null]));
-    add(trailPoints, { mode: "lines", line: { color: small ? "#aab5c1" : "#d5dbe2", width: small ? 1.2 : 1 }, name: "trails" });
+    const grey = { color: small ? "#aab5c1" : "#d5dbe2", width: small ? 1.2 : 1 };
+    stroke(trailPath(trails.north), "trails", grey);
+    if (small) stroke(trailPath(trails.up), "trails", grey, 1, "y2");
     networks.forEach((network, index) => {
       const [links, color] = [network.links.filter(known), networkColour(index)];
-      const width = small ? 1.8 : 1.2;
-      lines(links.filter((pair) => !own(pair)), { color, width }, 0.7, "links");
-      lines(links.filter(own), { color, width: 2.2 }, 1, "links");
+      lines(links.filter((pair) => !own(pair)), "links", { color, width: small ? 1.8 : 1 }, 0.7);
+      lines(links.filter(own), "links", { color, width: 2.2 });
     });
     // A cross sits towards the end that did not hear, or beside a sender whom nobody could hear.
     const drops = networks.flatMap((network) => network.drops);
-    lines(drops.filter(known), { color: DROP_COLOUR, width: 1.1, dash: small ? "dot" : "solid" }, 0.6, "lost");
-    const placed = drops.filter(([from]) => rows.has(from));
+    lines(drops.filter(known), "lost", { color: DROP_COLOUR, width: 1, dash: small ? "dot" : "solid" }, 0.7);
+    const placed = drops.filter(([from, to]) => rows.has(from) && (drops.length <= MOST_CROSSES || !to || own([from, to])));
     const crosses = placed.map(([from, to]) => {
       const [start, end] = [place(from), place(rows.has(to) ? to : from)];
       return start.map((value, axis) => value + 0.62 * (end[axis] - value));
@@ -97,7 +106,7 @@ export class SwarmMap {
     const slack = Math.max(0, 2 - (high - low)) / 2;
     const marker = {
       color: vehicles.up, colorscale: HEIGHT_SCALE, cmin: low - slack, cmax: high + slack,
-      opacity: vehicles.phase.map((phase) => (phase === DEAD ? 0.25 : 1)),
+      opacity: vehicles.phase.includes(DEAD) ? vehicles.phase.map((phase) => (phase === DEAD ? 0.25 : 1)) : 1,
       line: { color: INK, width: small ? 1.2 : 0.6 },
     };
     const pointed = {
@@ -114,18 +123,24 @@ export class SwarmMap {
       // `standoff` moves a symbol backwards, so a reversed one ends up ahead of its vehicle.
       const angle = vehicles.heading.map((heading) => (heading * 180) / Math.PI - 180);
       const nose = { symbol: "triangle-down", size: 9, color: INK, standoff: 11.5, angle };
-      add(positions, { mode: "markers", marker: nose, name: "headings" }, false);
+      add(positions, { mode: "markers", marker: nose, name: "headings" });
     }
     const labels = small && { mode: "markers+text", text: vehicles.vehicle.map(String), textfont: { size: 11 } };
     add(
       positions,
-      { ...pointed, ...labels, marker: { ...marker, size: small ? 19 : 6, colorbar } },
-      { ...pointed, marker: { ...marker, size: small ? 8 : 4 } },
+      { ...pointed, ...labels, marker: { ...marker, size: small ? 19 : 5.5, colorbar } },
+      small && { ...pointed, marker: { ...marker, size: 8 } },
     );
+    if (!small) {
+      const tick = Math.max(0.1, (this.#bounds.east[1] - this.#bounds.east[0]) / 500);
+      const dashes = vehicles.east.map((east, row) => `M${east - tick},${vehicles.up[row]}L${east + tick},${vehicles.up[row]}`);
+      stroke(dashes.join(""), "heights", { color: INK, width: 3 }, 0.6, "y2");
+      traces.push({ x: [], y: [], yaxis: "y2" }); // keeps the lower panel
+    }
     const cross = { symbol: "x-thin", color: DROP_COLOUR, line: { color: DROP_COLOUR, width: 2.2 } };
     const beside = small && { angle: 90, standoff: placed.map(([, to]) => (rows.has(to) ? 0 : 21)) };
     marks(crosses, { ...cross, size: small ? 8 : 5, ...beside }, "drops");
-    return Plotly.react(this.#element, traces, this.#layout());
+    return Plotly.react(this.#element, traces, { ...this.#layout(), shapes });
   }
 
   // The view only ever grows, so that it does not shake as vehicles move.

@@ -117,7 +117,8 @@ def _delivery(networks: Networks, field: str, quantity: str, label: str) -> Iter
         axes.plot(values, delivered / attempts, "o-", color=shade)
     axes.set_ylim(-0.03, 1.03)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    add_legend(figure, _keys(networks))
+    keys = zip(_keys(networks).items(), curves, strict=True)
+    add_legend(figure, dict(key for key, (values, _, _) in keys if len(values)))
     caption = "Share of attempts, with a 95% interval. " + (
         "A broadcast counts only the receivers that its network considered."
         if quantity == "distance"

@@ -153,7 +153,7 @@ def _timeline(studies: Sequence[Study]) -> Plate:
     add_legend(figure, keys)
     caption = "When each vehicle armed, got under way, landed and disarmed."
     if len(studies) > 1:
-        caption += f" The upper bar is {studies[0].label}."
+        caption += f" The upper bar is “{studies[0].label}”."
     return Plate("timeline", "Timeline", caption, figure)
 
 
