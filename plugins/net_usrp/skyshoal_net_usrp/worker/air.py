@@ -33,6 +33,12 @@ class Reception(NamedTuple):
     rssi_dbm: float
 
 
+class Fate(NamedTuple):
+    reason: str
+    """Why the frame was lost; empty if it was not."""
+    rssi_dbm: "float | None"
+
+
 class Air:
     def __init__(self, setup: Setup, agenda: Agenda, report: Report) -> None:
         self._setup, self._agenda, self._report = setup, agenda, report
@@ -67,10 +73,23 @@ class Air:
         earliest = min((each.start for each in self._bursts if each.end >= now), default=now)
         self._bursts = [each for each in self._bursts if each.end > earliest - self._memory]
         self._bursts.append(burst)
-        self._agenda.after(airtime, lambda: self._arrive(burst))
+        # Demodulating now hides that work within the burst's time on the air.
+        fates = self._fates(burst)
+        self._agenda.after(airtime, lambda: self._arrive(burst, fates))
         return airtime
 
-    def _arrive(self, burst: Burst) -> None:
+    def _arrive(self, burst: Burst, fates: Mapping[int, Fate]) -> None:
+        frame = burst.frame
+        if self._bursts[-1] is not burst:  # another has started since
+            fates = self._fates(burst)
+        for vehicle, (reason, rssi_dbm) in fates.items():
+            if not reason:
+                self.stations[vehicle].hear(frame, rssi_dbm, burst.end - burst.start)
+            elif frame.kind != Kind.ACK:
+                self._report("missed", vehicle, frame.source, frame.number, reason, rssi_dbm)
+
+    def _fates(self, burst: Burst) -> dict[int, Fate]:
+        """What each receiver makes of a burst, given the others that have started so far."""
         frame = burst.frame
         overlapping = [
             other
@@ -85,14 +104,13 @@ class Air:
         deaf |= {other.frame.source: "half_duplex" for other in overlapping}
         receptions = {each: self._receive(burst, each) for each in receivers if each not in deaf}
         decoded = self._decode(burst, receptions)
+        fates = {}
         for vehicle in receivers:
+            collided = sum(other.snr.get(vehicle, 0) for other in overlapping) > 1
+            reason = deaf.get(vehicle, "collision" if collided else "weak_signal")
             rssi_dbm = None if vehicle in deaf else receptions[vehicle].rssi_dbm
-            if vehicle in decoded:
-                self.stations[vehicle].hear(frame, rssi_dbm, burst.end - burst.start)
-            elif frame.kind != Kind.ACK:
-                collided = sum(other.snr.get(vehicle, 0) for other in overlapping) > 1
-                reason = deaf.get(vehicle, "collision" if collided else "weak_signal")
-                self._report("missed", vehicle, frame.source, frame.number, reason, rssi_dbm)
+            fates[vehicle] = Fate("" if vehicle in decoded else reason, rssi_dbm)
+        return fates
 
     def _decode(self, burst: Burst, receptions: Mapping[int, Reception]) -> set[int]:
         """The receivers whose samples give the frame back.
