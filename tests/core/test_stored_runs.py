@@ -21,3 +21,10 @@ def test_format_1():
     assert set(result.table("series")["name"]) == {"gap"}
     assert result.table("logs")["text"].tolist() == ["agent stopped: killed"]
     assert result.table("events")["time"].tolist() == [14]
+
+
+def test_empty_tables_have_the_same_columns(simulate):
+    full, empty = Result(Path(__file__).parent / "format-1"), simulate("idle", duration=1)
+    for name in ("packets", "sends", "logs", "series", "events"):
+        assert list(empty.table(name)) == list(full.table(name))
+        assert not any(map(len, empty.table(name).values()))

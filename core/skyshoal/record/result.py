@@ -16,11 +16,23 @@ from mcap.records import Channel, Header, Message
 from mcap.stream_reader import StreamReader
 
 from skyshoal.backend import Block
+from skyshoal.backend.states import COLUMNS
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.messages import SECOND
 from skyshoal.record.blocks import Columns, expand, unpack
 from skyshoal.record.folder import FORMAT, RECORDING, SCENARIO, SUMMARY
 from skyshoal.record.tally import FleetTally, NetworkTally
+
+_SEND = ["network", "packet", "source", "destination", "size", "sent_at"]
+_COLUMNS = {
+    "states": ["time", "vehicle", *COLUMNS],
+    "packets": [*_SEND, "receiver", "time", "outcome", "rssi_dbm"],
+    "sends": _SEND,
+    "logs": ["time", "vehicle", "level", "text"],
+    "series": ["time", "vehicle", "name", "value"],
+    "events": ["time", "event"],
+}
+_TEXTS = ("network", "outcome", "level", "text", "name", "event")
 
 
 class Result:
@@ -108,12 +120,14 @@ class Result:
         The names are states, packets, sends, logs, series, events and sensors/NAME.
         """
         parts = list(self.table_parts(name))
-        return {key: np.concatenate([part[key] for part in parts]) for key in (parts or [{}])[0]}
+        if not parts:
+            keys = _COLUMNS.get(name, ["time", "vehicle"])
+            return {key: np.empty(0, object if key in _TEXTS else float) for key in keys}
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def table_parts(self, name: str) -> Iterator[Columns]:
         """`table`, about a simulated second at a time, for runs too large to hold."""
-        tables = ["states", "packets", "sends", "logs", "series", "events"]
-        tables += [f"sensors/{sensor}" for sensor in self.scenario["sensors"]]
+        tables = [*_COLUMNS, *(f"sensors/{sensor}" for sensor in self.scenario["sensors"])]
         if name not in tables:
             raise ScenarioError(f"no table {name!r}. {suggest(name, tables)}")
         wanted = {"packets": "outcomes/", "sends": "sends/"}.get(name, name)

@@ -15,14 +15,14 @@ from skyshoal import Result, Scenario
 def assert_conserved(result: Result) -> None:
     """Every attempt is delivered, dropped or in flight, and the recording says the same."""
     packets = result.table("packets")
-    recorded = Counter(zip(packets.get("network", ()), packets.get("outcome", ()), strict=True))
+    recorded = Counter(zip(packets["network"], packets["outcome"], strict=True))
     for name, network in result.networks.items():
         fates = network["delivered"] + sum(network["dropped"].values()) + network["in_flight"]
         assert network["attempts"] == fates
         assert network["attempts"] >= network["sent"], "a packet vanished"
         for outcome, count in {"delivered": network["delivered"], **network["dropped"]}.items():
             assert recorded[name, outcome] == count
-    attempts = list(zip(packets.get("packet", ()), packets.get("receiver", ()), strict=True))
+    attempts = list(zip(packets["packet"], packets["receiver"], strict=True))
     assert len(attempts) == len(set(attempts)), "an attempt has two outcomes"
 
 
