@@ -62,15 +62,16 @@ def main() -> None:
         f"{speed:.2f}x; {1 / sum(cores):.0f} vehicles a core",
         speed >= 1,
     )
-    speed, *cores = measure(SWARM // 2, 8, loop_rate=100)
-    row(
-        f"{SWARM // 2} with `loop_rate = 100`, by CPU time of SITL and Skyshoal together, beside "
-        f"that of {PEERS} stock SITL processes alone, flying on their own physics",
-        "at least 2x as many vehicles a core",
-        f"{1 / sum(cores):.0f} against {1 / stock:.0f}: {stock / sum(cores):.1f}x; "
-        f"the run goes at {speed:.1f}x real time",
-        stock / sum(cores) >= 2,
-    )
+    for rate in (100, 50):
+        speed, *cores = measure(SWARM // 2, 8, loop_rate=rate)
+        row(
+            f"{SWARM // 2} with `loop_rate = {rate}`, by CPU time of SITL and Skyshoal, beside "
+            f"that of {PEERS} stock SITL processes alone, flying on their own physics",
+            "at least 2x as many vehicles a core",
+            f"{1 / sum(cores):.0f} against {1 / stock:.0f}: {stock / sum(cores):.1f}x; "
+            f"the run goes at {speed:.1f}x real time",
+            stock / sum(cores) >= 2,
+        )
 
 
 if __name__ == "__main__":

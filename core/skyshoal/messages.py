@@ -171,6 +171,16 @@ class Outcomes:
 
 
 @attrs.define
+class Traffic:
+    """A network's sends and outcomes since the last recording, as the recording's columns."""
+
+    network: str
+    sends: bytes
+    payload_crcs: bytes
+    outcomes: bytes
+
+
+@attrs.define
 class Notes:
     logs: list[tuple[int, int, str, str]] = attrs.Factory(list)
     """Time, vehicle (0 for none), level, text."""

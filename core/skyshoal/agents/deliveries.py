@@ -1,7 +1,8 @@
 """Packets that have a time of arrival and wait for it."""
 
-from array import array
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
 from heapq import heappush
 from itertools import compress, repeat
 from typing import Any
@@ -10,12 +11,17 @@ from skyshoal.agents.inbox import Packet
 from skyshoal.agents.typed import Kind, Kinds
 from skyshoal.backend import Context
 from skyshoal.errors import BackendError
-from skyshoal.messages import NEVER, SECOND, Fate, Outcomes, Send
+from skyshoal.messages import NEVER, Fate, Outcomes, Send
 
-Delivery = tuple[int, str, int, int, Sequence[int], Packet]
-"""Arrival, network, packet id, first receiver, receivers, packet. It sorts into delivery order."""
+Delivery = tuple[int, str, int, tuple[int, ...], Packet]
+"""Arrival, network, packet id, receivers, packet. It sorts into delivery order."""
 
 _IS_ZERO = bytes([1]) + bytes(255)
+
+
+@cache
+def _reader(size: int) -> Callable[[bytes], tuple[int, ...]]:
+    return struct.Struct(f"{size // 2}H").unpack
 
 
 class Deliveries:
@@ -34,27 +40,25 @@ class Deliveries:
 
     def add(self, outcomes: Outcomes) -> None:
         network, slots, resolution, ids = outcomes.network, self.slots, self._resolution, self._ids
-        arrives = outcomes.reason.translate(_IS_ZERO)
+        arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
         alike = not (outcomes.later_ns or outcomes.rssi_dbm)
         end = 0
         for fate in outcomes.fates:
-            sent, time_ns, receivers = fate.packet, fate.time_ns, array("H", fate.receivers)
-            data, unshared = self._open(sent, receivers) if sent.kind else (sent.data, None)
-            start, end = end, end + len(receivers)
+            sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
+            receivers, data, unshared = _reader(len(packed))(packed), sent.data, None
+            if sent.kind:
+                data, unshared = self._open(sent, receivers)
+            start, end, sent_ns = end, end + len(receivers), sent.time_ns
             deliveries: Sequence[Delivery]
             if alike and not unshared:
-                if arrives:
-                    receivers = array("H", compress(receivers, arrives[start:end]))
-                if not receivers:
+                if arrives and not (receivers := tuple(compress(receivers, arrives[start:end]))):
                     continue
-                packet = Packet(
-                    ids[sent.source], data, network, sent.time_ns / SECOND, time_ns / SECOND
-                )
-                deliveries = ((time_ns, network, sent.id, receivers[0], receivers, packet),)
+                packet = Packet(ids[sent.source], data, network, sent_ns / 1e9, time_ns / 1e9)
+                deliveries = ((time_ns, network, sent.id, receivers, packet),)
             else:
                 deliveries = self._one_by_one(outcomes, fate, slice(start, end), data, unshared)
             for delivery in deliveries:
-                slot = delivery[0] if delivery[0] > sent.time_ns else sent.time_ns + 1
+                slot = delivery[0] if delivery[0] > sent_ns else sent_ns + 1
                 slot += -slot % resolution
                 if slot in slots:
                     slots[slot].append(delivery)
@@ -66,11 +70,11 @@ class Deliveries:
         self, outcomes: Outcomes, fate: Fate, part: slice, data: Any, unshared: Kind | None
     ) -> list[Delivery]:
         sent, network, hosted = fate.packet, outcomes.network, self._hosted
-        source, sent_at, packet_id = self._ids[sent.source], sent.time_ns / SECOND, sent.id
+        source, sent_at, packet_id = self._ids[sent.source], sent.time_ns / 1e9, sent.id
         levels: Any = memoryview(outcomes.rssi_dbm).cast("f")[part] or repeat(None)
         deliveries: list[Delivery] = []
         for receiver, reason, later_ns, level in zip(
-            array("H", fate.receivers),
+            _reader(len(fate.receivers))(fate.receivers),
             outcomes.reason[part] or repeat(0),
             memoryview(outcomes.later_ns).cast("q")[part] or repeat(0),
             levels,
@@ -80,8 +84,8 @@ class Deliveries:
                 if unshared:
                     data = unshared.decode(sent.data)
                 arrival, rssi = fate.time_ns + later_ns, level if level == level else None
-                packet = Packet(source, data, network, sent_at, arrival / SECOND, rssi)
-                deliveries.append((arrival, network, packet_id, receiver, (receiver,), packet))
+                packet = Packet(source, data, network, sent_at, arrival / 1e9, rssi)
+                deliveries.append((arrival, network, packet_id, (receiver,), packet))
         return deliveries
 
     def _open(self, sent: Send, receivers: Sequence[int]) -> tuple[Any, Kind | None]:

@@ -79,6 +79,7 @@ class AgentHost(Component):
         self._extras: dict[str, tuple[int, list[Extra]]] = {}
         self._lookahead = 0
         self._running = False
+        self._outer_loop = asyncio._get_running_loop()  # a notebook has one
         self._watchdog: Watchdog | None = None
         self.on("ready", Ready, self._on_ready)
         self.on("states", StateBatch, self.states.update)
@@ -180,11 +181,11 @@ class AgentHost(Component):
     def _expect_reply(self) -> None:
         """Ends the window where the first effect of something sent now could reach an agent."""
         earliest = self.loop.now + self._lookahead
+        earliest += -earliest % self._resolution
         if earliest < self.loop.limit:
-            self.loop.limit = min(self.loop.limit, earliest + -earliest % self._resolution)
+            self.loop.limit = earliest
 
     def _guarded(self, work: Callable[..., None], *args: Any) -> None:
-        outer = asyncio._get_running_loop()  # a notebook has one
         asyncio._set_running_loop(self.loop)
         self._running = True
         try:
@@ -195,7 +196,7 @@ class AgentHost(Component):
             raise self._failure(self.loop.owner, error) from None
         finally:
             self._running = False
-            asyncio._set_running_loop(outer)
+            asyncio._set_running_loop(self._outer_loop)
 
     def _failure(self, vehicle: int, error: BaseException) -> BackendError:
         main, patience = self._mains.get(vehicle), self.plan.clock.patience
@@ -220,9 +221,11 @@ class AgentHost(Component):
                 self._ordering.remove(orders)
 
     def _tell_due(self) -> None:
-        self.due = min(self.loop.next_timer_ns(), self._deliveries.times[0])
+        timer, delivery = self.loop.next_timer_ns(), self._deliveries.times[0]
+        self.due = timer if timer < delivery else delivery
         for orders in self._ordering:
-            self.due = min(self.due, orders.due_ns - 1)
+            if orders.due_ns <= self.due:
+                self.due = orders.due_ns - 1
         self.busy = self.awaited > 0
         self.finished = len(self.loop.ended) == len(self._hosted)
 

@@ -1,8 +1,9 @@
 """Where an agent's packets go: to its callbacks, to a waiting reader, or into a bounded queue."""
 
 import asyncio
+import types
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 import msgspec
@@ -34,10 +35,6 @@ class _Reader:
         self._loop, self.queue = loop, queue
         self._asyncio_future_blocking = False
         self.result: Callable[[], Any] = bool
-
-    def __await__(self) -> Any:
-        self._asyncio_future_blocking = True
-        return iter((self,))
 
     def add_done_callback(self, wake: Callable[[Any], None], *, context: Any) -> None:
         self.wake, self.context = wake, context
@@ -86,14 +83,16 @@ class Inbox:
     def __aiter__(self) -> "Inbox":
         return self
 
-    async def __anext__(self) -> Packet:
+    @types.coroutine
+    def __anext__(self) -> Generator[Any, None, Packet]:
         queue = self._queue
         if not self.is_read:
             self.is_read = True
             self._route()
         while not queue:
             reader, self._spare = self._spare or _Reader(self._loop, self._readers), None
-            await reader
+            reader._asyncio_future_blocking = True
+            yield reader
             self._spare = reader
         return queue.popleft()
 

@@ -92,7 +92,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                     self.now = time_ns
                 due = slots.pop(time_ns)
                 due.sort()
-                for _, _, _, _, receivers, packet in due:
+                for _, _, _, receivers, packet in due:
                     for receiver in receivers:
                         self.owner = receiver
                         if (result := handlers[receiver](packet)) is not None:

@@ -5,8 +5,8 @@ import math
 import operator
 import random
 import struct
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
-from functools import cached_property, partial
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from skyshoal.agents.capability import Capability
@@ -45,6 +45,8 @@ class Node:
         self._table, self._row = host.table, vehicle * host.states.table.strides[0]
         self._packet_id = vehicle << 32
         self._timers = 0
+        self._rng: random.Random | None = None
+        self._log: logging.Logger | None = None
         self._capabilities: dict[type, Capability] = {}
         self.home = self.position
         """Where the vehicle started."""
@@ -82,16 +84,19 @@ class Node:
         origin = self._host.plan.origin
         return origin.lat, origin.lon, origin.alt
 
-    @cached_property
+    # Made on first use. cached_property would expose __dict__, which slows every attribute.
+    @property
     def rng(self) -> random.Random:
-        return self._host.context.random("agent", self.id)
+        self._rng = self._rng or self._host.context.random("agent", self.id)
+        return self._rng
 
-    @cached_property
+    @property
     def log(self) -> logging.Logger:
         """Its lines go into the recording, with this vehicle's id and the scenario's time."""
-        logger = logging.Logger(f"vehicle {self.id}")
-        logger.addHandler(_Recorded(self))
-        return logger
+        if self._log is None:
+            self._log = logging.Logger(f"vehicle {self.id}")
+            self._log.addHandler(_Recorded(self))
+        return self._log
 
     async def takeoff(self, height: float) -> None:
         """Arms and climbs to `height` above the ground. In the air, moves to that height."""
@@ -150,9 +155,8 @@ class Node:
         else:
             self._send((self._outbox(network, None),), BROADCAST, data)
 
-    def receive(self) -> Coroutine[Any, Any, Packet]:
-        """Await it for the next packet."""
-        return self._inbox.__anext__()
+    async def receive(self) -> Packet:
+        return await self._inbox.__anext__()
 
     def packets(self) -> AsyncIterator[Packet]:
         return self._inbox

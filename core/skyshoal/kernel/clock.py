@@ -116,13 +116,16 @@ class Clock:
             elif first < now:
                 first = now
             for period in self._periods:  # a command given at `first` is obeyed at the next step
-                horizon = min(horizon, first - first % period + period)
+                if (step := first - first % period + period) < horizon:
+                    horizon = step
             if len(hosts) > 1:
                 horizon = min(horizon, round_up(first + lookahead, self._resolution))
             if self.pacer.paced:
                 horizon = self._pace(now, first, horizon)
             reached = self._run_agents(horizon, lookahead) if first < horizon else horizon
-            last = reached == self._end or (self._agents_finished() and not self._held_open)
+            last = reached == self._end or (
+                hosts[0].finished and self._agents_finished() and not self._held_open
+            )
             self.now = reached = reached - last
             for peer in networks:
                 if peer.due <= reached or len(peer.mail) > _MOST_MAIL:
@@ -217,7 +220,7 @@ class Clock:
         return reached if self._agents_finished() else horizon
 
     def _agents_finished(self) -> bool:
-        return self._hosts[0].finished and all(peer.finished for peer in self._hosts)
+        return all(peer.finished for peer in self._hosts)
 
     def _check_for_deadlock(self) -> None:
         """No agent has a timer. Can anything else still wake one, or end the run?"""
@@ -247,6 +250,10 @@ class Clock:
         if self.pacer.paced and self.now >= self._record_by_ns:
             self._bus.publish("notes", Notes(series=[(self.now, 0, "lag", self.pacer.lag)]))
         self._control.time = self.now / SECOND
+        self._bus.publish("record", 0)
+        for peer in self._networks:
+            self._bus.grant(peer)
+            self._bus.collect(peer)
         self._bus.grant(self._recorder, self.now)
         self._bus.collect(self._recorder)
         self._bus.carried = 0

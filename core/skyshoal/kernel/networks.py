@@ -16,6 +16,7 @@ from skyshoal.messages import (
     Extra,
     Failure,
     Happening,
+    Outcomes,
     Ready,
     Report,
     Send,
@@ -23,6 +24,7 @@ from skyshoal.messages import (
     Stop,
     round_up,
 )
+from skyshoal.record.blocks import traffic
 
 
 class NetworkRunner(Component):
@@ -37,11 +39,14 @@ class NetworkRunner(Component):
         self._network: Network[Any] | None = None
         self._running = False
         self._sends: list[Send] = []
+        self._unrecorded_sends: list[Send] = []
+        self._unrecorded_outcomes: list[Outcomes] = []
         self._extras: list[Extra] = []
         self._held: list[Send] = []
         """A heap of sends that are still inside their host."""
         self._latencies: dict[int, tuple[random.Random, int]] = {}
-        self.on(f"sends/{name}", list[Send], self._sends.extend)
+        self.on(f"sends/{name}", list[Send], self._on_sends)
+        self.on("record", int, self._on_record)
         self.on(f"extras/{name}", list[Extra], self._extras.extend)
         self.on("states", StateBatch, self._on_states)
         self.on("event", Happening, self._on_event)
@@ -93,6 +98,7 @@ class NetworkRunner(Component):
         finally:
             if self._running:
                 self._publish()
+            self._on_record()
             entry["in_flight"] = self.context.ledger.in_flight + len(self._sends)
             self.publish("report", Report(networks={self._spec.name: entry}))
 
@@ -154,12 +160,27 @@ class NetworkRunner(Component):
         context = self.context
         for outcomes in context.ledger.take():
             self._impairments.apply(outcomes)
-            first_ns = min([fate.time_ns for fate in outcomes.fates], default=NEVER)
-            self.publish("outcomes", outcomes, round_up(first_ns, self._resolution))
+            self._unrecorded_outcomes.append(outcomes)
+            first_ns = NEVER
+            for fate in outcomes.fates:
+                if fate.time_ns < first_ns:
+                    first_ns = fate.time_ns
+            self.publish("outcomes", outcomes, first_ns + -first_ns % self._resolution)
         if context.extras:
             first_ns = min(extra.time_ns for extra in context.extras)
             self.publish("posts", context.extras, round_up(first_ns, self._resolution))
             context.extras.clear()
+
+    def _on_sends(self, packets: list[Send]) -> None:
+        self._sends += packets
+        self._unrecorded_sends += packets
+
+    def _on_record(self, _: int = 0) -> None:
+        """Packets become columns here, where they are at hand, so the recorder decodes none."""
+        sends, outcomes = self._unrecorded_sends, self._unrecorded_outcomes
+        if sends or outcomes:
+            self._unrecorded_sends, self._unrecorded_outcomes = [], []
+            self.publish("traffic", traffic(self._spec.name, sends, outcomes))
 
     def _on_states(self, batch: StateBatch) -> None:
         if self._running:

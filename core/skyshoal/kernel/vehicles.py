@@ -1,5 +1,6 @@
 """The component around a vehicle backend: its steps, its sensors and its commands."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -139,7 +140,7 @@ class VehicleRunner(Component):
                 turn.ticket = -1
                 self._commands[turn.vehicle] = turn
             self._resting &= not pilot.awaited
-        if not np.isfinite(context.states.position).all():
+        if not math.isfinite(context.states.position.sum()):
             raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
 

@@ -1,24 +1,25 @@
 """Turns bus messages into the recording's columns, and columns into bytes and back."""
 
+import struct
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from skyshoal.backend.states import COLUMNS
-from skyshoal.messages import Outcomes, Readings, Send, StateBatch
+from skyshoal.messages import Outcomes, Readings, Send, StateBatch, Traffic
 
 Columns = dict[str, NDArray[Any]]
 
 _TEXT = "text"
 
 
-def pack(columns: Columns, compressor: zstandard.ZstdCompressor) -> bytes:
+def pack(columns: Columns) -> bytes:
     """A MessagePack map from each name to its numpy type and raw bytes, or to "text" and a list."""
-    plain = msgspec.msgpack.encode(
+    return msgspec.msgpack.encode(
         {
             name: (_TEXT, values.tolist())
             if values.dtype.hasobject
@@ -26,13 +27,12 @@ def pack(columns: Columns, compressor: zstandard.ZstdCompressor) -> bytes:
             for name, values in columns.items()
         }
     )
-    return compressor.compress(plain)
 
 
 def unpack(data: bytes) -> Columns:
     return {
         name: np.array(values, object) if kind == _TEXT else np.frombuffer(values, kind)
-        for name, (kind, values) in msgspec.msgpack.decode(zstandard.decompress(data)).items()
+        for name, (kind, values) in msgspec.msgpack.decode(data).items()
     }
 
 
@@ -48,13 +48,27 @@ def state_columns(table: NDArray[Any]) -> Columns:
     return dict(zip(COLUMNS, table.T.astype(np.float32, order="C"), strict=True))
 
 
+def traffic(network: str, sends: Sequence[Send], outcomes: Sequence[Outcomes]) -> Traffic:
+    crcs = _integers([zlib.crc32(packet.data) for packet in sends], np.uint32)
+    return Traffic(
+        network,
+        pack(send_columns(sends)) if sends else b"",
+        crcs.tobytes(),
+        pack(outcome_columns(outcomes)) if outcomes else b"",
+    )
+
+
+def _integers(values: list[int], kind: type[np.integer]) -> NDArray[Any]:
+    """struct converts Python's integers several times faster than numpy does."""
+    return np.frombuffer(struct.pack(f"{len(values)}{np.dtype(kind).char}", *values), kind)
+
+
 def send_columns(packets: Sequence[Send]) -> Columns:
-    count = len(packets)
     return {
-        "sent_ns": np.fromiter([packet.time_ns for packet in packets], np.int64, count),
-        "packet": np.fromiter([packet.id for packet in packets], np.int64, count),
-        "destination": np.fromiter([packet.destination for packet in packets], np.uint16, count),
-        "size": np.fromiter([len(packet.data) for packet in packets], np.uint32, count),
+        "sent_ns": _integers([packet.time_ns for packet in packets], np.int64),
+        "packet": _integers([packet.id for packet in packets], np.int64),
+        "destination": _integers([packet.destination for packet in packets], np.uint16),
+        "size": _integers([len(packet.data) for packet in packets], np.uint32),
     }
 
 
@@ -65,8 +79,8 @@ def outcome_columns(batches: Sequence[Outcomes]) -> Columns:
     fates = [fate for batch in batches for fate in batch.fates]
     receivers = [fate.receivers for fate in fates]
     columns = send_columns([fate.packet for fate in fates])
-    columns["time_ns"] = np.fromiter([fate.time_ns for fate in fates], np.int64, len(fates))
-    columns["count"] = np.fromiter(map(len, receivers), np.uint32, len(fates)) >> 1
+    columns["time_ns"] = _integers([fate.time_ns for fate in fates], np.int64)
+    columns["count"] = _integers(list(map(len, receivers)), np.uint32) >> 1
     columns["receiver"] = np.frombuffer(b"".join(receivers), np.uint16)
     for name, blank in _OPTIONAL.items():
         parts = [getattr(batch, name) for batch in batches]

@@ -5,15 +5,12 @@ by ignoring their order, and the digest cannot depend on how a run was batched o
 """
 
 import hashlib
-import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.messages import Send
 from skyshoal.randomness import derive_seed, scramble
 from skyshoal.record.blocks import Columns
 
@@ -29,9 +26,8 @@ class Digest:
         content = (bits ^ (bits >> np.uint64(32))) @ _WEIGHTS[: bits.shape[1]]
         self._add(topic, content, _mix(keys["time_ns"], keys["vehicle"]))
 
-    def add_sends(self, topic: str, columns: Columns, packets: Sequence[Send]) -> None:
-        payloads = np.fromiter([zlib.crc32(p.data) for p in packets], np.uint64, len(packets))
-        self._add(topic, _mix(*columns.values()), payloads)
+    def add_sends(self, topic: str, columns: Columns, payload_crcs: bytes) -> None:
+        self._add(topic, _mix(*columns.values()), np.frombuffer(payload_crcs, np.uint32))
 
     def add_outcomes(self, topic: str, columns: Columns) -> None:
         # Linear in every part, so that an absent column is the same as one of blanks.

@@ -13,7 +13,7 @@ from mcap.writer import IndexType, Writer
 from skyshoal.backend import Block, Context, Observer, RunInfo
 from skyshoal.errors import BackendError
 from skyshoal.kernel.component import Component
-from skyshoal.messages import Happening, Notes, Outcomes, Readings, Report, Send, StateBatch, Stop
+from skyshoal.messages import Happening, Notes, Readings, Report, StateBatch, Stop, Traffic
 from skyshoal.record import blocks
 from skyshoal.record.digest import Digest
 from skyshoal.record.folder import FORMAT, RECORDING
@@ -44,15 +44,12 @@ class Recorder(Component):
         self._warnings: list[str] = []
         self._states: defaultdict[bytes, list[StateBatch]] = defaultdict(list)
         self._readings: defaultdict[tuple[str, bytes], list[Readings]] = defaultdict(list)
-        self._sends: dict[str, list[Send]] = {name: [] for name in self._networks}
-        self._outcomes: defaultdict[str, list[Outcomes]] = defaultdict(list)
+        self._traffic: list[Traffic] = []
         self._notes = Notes()
         self._events: list[tuple[int, str]] = []
         self.on("states", StateBatch, lambda batch: self._states[batch.vehicles].append(batch))
         self.on("readings", Readings, lambda r: self._readings[r.sensor, r.vehicles].append(r))
-        self.on("outcomes", Outcomes, lambda batch: self._outcomes[batch.network].append(batch))
-        for name, sends in self._sends.items():
-            self.on(f"sends/network/{name}", list[Send], sends.extend)
+        self.on("traffic", Traffic, self._traffic.append)
         self.on("notes", Notes, self._on_notes)
         self.on("event", Happening, self._on_event)
         self.on("report", Report, self._on_report)
@@ -104,18 +101,19 @@ class Recorder(Component):
             keys, table = blocks.stack(readings)
             self._digest.add_table(f"sensors/{sensor}", keys, table)
             yield f"sensors/{sensor}", keys | dict(zip(readings[0].fields, table.T, strict=True))
-        for name, packets in self._sends.items():
-            if packets:
-                columns = blocks.send_columns(packets)
-                self._digest.add_sends(f"sends/{name}", columns, packets)
-                self._networks[name].sent += len(packets)
-                packets.clear()
+        while self._traffic:
+            traffic = self._traffic.pop(0)
+            name, tally = traffic.network, self._networks[traffic.network]
+            if traffic.sends:
+                columns = blocks.unpack(traffic.sends)
+                self._digest.add_sends(f"sends/{name}", columns, traffic.payload_crcs)
+                tally.sent += len(columns["packet"])
                 yield f"sends/{name}", columns
-        for name in list(self._outcomes):
-            columns = blocks.outcome_columns(self._outcomes.pop(name))
-            self._digest.add_outcomes(f"outcomes/{name}", columns)
-            self._networks[name].add(columns, now_ns)
-            yield f"outcomes/{name}", columns
+            if traffic.outcomes:
+                columns = blocks.unpack(traffic.outcomes)
+                self._digest.add_outcomes(f"outcomes/{name}", columns)
+                tally.add(columns, now_ns)
+                yield f"outcomes/{name}", columns
         notes, events, self._notes, self._events = self._notes, self._events, Notes(), []
         keyed = {"time_ns": np.int64, "vehicle": np.uint16}
         if notes.logs:
@@ -133,7 +131,7 @@ class Recorder(Component):
             for topic, time_ns, columns in written:
                 if topic not in self._channels:
                     self._channels[topic] = writer.register_channel(topic, "msgpack+zstd", 0)
-                data = blocks.pack(columns, self._compressor)
+                data = self._compressor.compress(blocks.pack(columns))
                 writer.add_message(self._channels[topic], time_ns, data, time_ns)
             writer.flush()  # type: ignore[no-untyped-call]
         except OSError as error:

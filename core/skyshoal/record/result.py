@@ -107,7 +107,9 @@ class Result:
                     elif isinstance(record, Message):
                         topic = names[record.channel_id]
                         if not topics or topic.startswith(topics):
-                            yield Block(topic, record.log_time, unpack(record.data))
+                            yield Block(
+                                topic, record.log_time, unpack(zstandard.decompress(record.data))
+                            )
             except ScenarioError:
                 raise
             except (McapError, KeyError, ValueError, struct.error, zstandard.ZstdError) as error:

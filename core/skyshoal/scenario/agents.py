@@ -8,6 +8,7 @@ import traceback
 import types
 import typing
 from collections.abc import Callable, Coroutine, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _PLUMBING = (
     str(Path(inspect.__file__).parent / "asyncio"),
     "<frozen importlib",
 )
+_compile = lru_cache(maxsize=32)(compile)
 
 
 def is_users(filename: str) -> bool:
@@ -122,7 +124,7 @@ class AgentLoader:
             module = types.ModuleType(f"skyshoal_agent_{path.stem}")
             module.__file__ = str(path)
             sys.modules[module.__name__] = module
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            exec(_compile(path.read_bytes(), path, "exec"), vars(module))
             self._files[path] = module
         return self._files[path]
 

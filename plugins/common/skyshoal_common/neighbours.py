@@ -29,7 +29,7 @@ class Neighbours:
         self._positions, self._reach = positions, reach
         self._reach_squared = reach * reach
         self._everyone: bytes | None = self._ids.tobytes() if np.isinf(reach).all() else None
-        self._margin = _MARGIN * reach.max(initial=0.0)
+        self._margin = (_MARGIN if len(members) > _FEW else 2 * _MARGIN) * reach.max(initial=0.0)
         self._anchor: NDArray[np.float64] | None = None
         self._too_dense = bool(np.isinf(self._margin))
         self._asked = 0

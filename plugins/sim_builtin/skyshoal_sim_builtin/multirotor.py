@@ -22,7 +22,8 @@ _SLOW_LANDING_HEIGHT = 10.0
 _DISARM_DELAY = 2.1
 _IDLE_DISARM_DELAY = 10.0
 _IDLE_POWER = 0.01
-_VELOCITY_GAIN, _INTEGRAL_GAIN = 2.0, 1.0
+# numpy converts a Python number afresh for each operation, which costs more than the operation.
+_VELOCITY_GAIN, _HALF, _TINY = np.array(2 + 0j), np.array(0.5 + 0j), np.array(1e-12)
 _GUST_SECONDS = 4.0
 
 
@@ -64,12 +65,13 @@ class Multirotor(Fleet[MultirotorSettings]):
             self._error_rate,
             self._integral,
         ) = np.zeros((8, 2, count), complex)
-        self._seeking, self._airborne = np.zeros((2, 2, count))
+        self._seeking, self._airborne = np.zeros((2, count)), np.zeros((2, count), complex)
         self._speed_limit = np.array([column("speed"), column("climb")])
         self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
+        self._dt = np.array(self.dt + 0j)
         self._cruise: list[float] = column("speed").tolist()
         self._climb, self._descent = column("climb"), column("descent")
-        self._jerk_step = column("jerk") * self.dt
+        self._jerk_step = np.array([column("jerk") * self.dt] * 2)
         gain = np.minimum(column("jerk") / self._limit, 0.5 / self.dt)
         self._gain, self._approach_gain = gain + 0j, gain / 2
         self._linear_zone = self._limit / 2 / self._approach_gain**2
@@ -100,29 +102,34 @@ class Multirotor(Fleet[MultirotorSettings]):
 
     def move(self) -> NDArray[np.float64]:
         dt, states, velocity, acceleration = (
-            self.dt,
+            self._dt,
             self.states,
             self._velocity,
             self._acceleration,
         )
         offset = self._target - self._position
-        distance = np.abs(offset) + 1e-12
+        distance = np.abs(offset)
         # The speed from which half the acceleration limit stops it in time; linear at the end.
         near = np.minimum(distance, self._linear_zone)
-        speed = np.sqrt(self._limit * (distance - near) + (self._approach_gain * near) ** 2)
-        wanted = offset * (np.minimum(speed, self._speed_limit) / distance * self._seeking)
-        wanted += self._asked
-        change = _clip((wanted - velocity) * self._gain, self._limit) - acceleration
-        acceleration += _clip(change, self._jerk_step)
-        self._position += (velocity + acceleration * (dt / 2)) * dt
-        velocity += acceleration * dt
+        speed = near * self._approach_gain
+        speed *= speed
+        speed += self._limit * (distance - near)
+        np.minimum(np.sqrt(speed), self._speed_limit, out=speed)
+        offset *= speed * self._seeking / (distance + _TINY)
+        offset += self._asked
+        offset -= velocity
+        offset *= self._gain
+        acceleration += _clip(_clip(offset, self._limit) - acceleration, self._jerk_step)
+        gained = acceleration * dt
+        self._position += (velocity + gained * _HALF) * dt
+        velocity += gained
 
         if self._gusty:
             self._blow()
         error, error_rate = self._error, self._error_rate
         drag = (velocity + error_rate - self._wind) * self._drag * self._airborne
-        shortfall = error + error_rate
-        self._integral += shortfall * (_INTEGRAL_GAIN * dt)
+        shortfall = error + error_rate  # the position and integral gains are 1
+        self._integral += shortfall * dt
         correction = shortfall * _VELOCITY_GAIN + self._integral
         error_rate -= (correction + drag) * dt
         error += error_rate * dt

@@ -95,7 +95,7 @@ class ArduPilotSettings(FleetSettings):
     model: str | None = setting(None, "With SITL's own physics, its `--model`, such as `hexa`.")
     binary: Path | None = setting(None, "The SITL program. Default: `arducopter` etc. on PATH.")
     loop_rate: Literal[50, 100, 200, 400] = setting(
-        400, "In lockstep, control loops a second. 100 suits large swarms."
+        400, "In lockstep, control loops a second. 50 or 100 suits swarms."
     )
     wind: Vec3 = setting(Vec3(), "The air's velocity.")
     parameters: dict[str, float] = setting(dict, "ArduPilot parameters, by name.")
