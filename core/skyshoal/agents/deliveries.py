@@ -45,10 +45,13 @@ class Deliveries:
         end = 0
         for fate in outcomes.fates:
             sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
-            receivers, data, unshared = _reader(len(packed))(packed), sent.data, None
+            receivers = _reader(len(packed))(packed)
             if sent.kind:
                 data, unshared = self._open(sent, receivers)
-            start, end, sent_ns = end, end + len(receivers), sent.time_ns
+            else:
+                data, unshared = sent.data, None
+            start, sent_ns = end, sent.time_ns
+            end += len(receivers)
             deliveries: Sequence[Delivery]
             if alike and not unshared:
                 if arrives and not (receivers := tuple(compress(receivers, arrives[start:end]))):

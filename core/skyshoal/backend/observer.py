@@ -94,8 +94,8 @@ class Observer:
     """Watches a run from the kernel's thread, so it must never block."""
 
     interactive = False
-    """True if a person may act on the run through it. Speed then defaults to 1, it is told of
-    changes about 20 times a second, and agents that all wait are not taken for a deadlock."""
+    """True if a person may act on the run through it. Speed then defaults to 1, a paced run
+    reports 20 times a second, and agents that all wait are not taken for a deadlock."""
 
     def __init__(self, run: RunInfo, control: Control) -> None:
         self.run, self.control = run, control

@@ -64,7 +64,6 @@ class Clock:
         self._held_open = False
         self._started: list[Peer] = []
         self._said_behind = False
-        self._record_every = 0.05 if attended else 0.5
         self._record_by_ns, self._record_by_wall = 0, 0.0
 
     def start(self, speed: float | None) -> None:
@@ -238,7 +237,7 @@ class Clock:
             )
 
     def _pace(self, now: int, first: int, horizon: int) -> int:
-        allowed = self.pacer.wait_for(min(first, horizon), self._record_every / 5)
+        allowed = self.pacer.wait_for(min(first, horizon), 0.01 if self._attended else 0.1)
         self._control.lag = lag = self.pacer.lag
         if lag > _LAG_TO_REPORT and not self._said_behind:
             self._said_behind = True
@@ -258,7 +257,9 @@ class Clock:
         self._bus.collect(self._recorder)
         self._bus.carried = 0
         self._record_by_ns = round_up(self.now + 1, SECOND)
-        self._record_by_wall = time.monotonic() + self._record_every
+        # At full speed the simulated seconds come often enough for whoever is watching.
+        watched = self._attended and self.pacer.paced
+        self._record_by_wall = time.monotonic() + (0.05 if watched else 0.5)
 
     def _obey(self) -> None:
         """Takes operators' requests, and stays here while the run is paused."""

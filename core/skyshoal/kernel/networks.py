@@ -138,7 +138,7 @@ class NetworkRunner(Component):
                 later.append(packet)
                 continue
             opened[packet.id] = packet
-            if packet.source in silenced:
+            if silenced and packet.source in silenced:
                 ledger.drop(packet.id, packet.destination, packet.time_ns, silenced[packet.source])
             elif packet.destination == packet.source:
                 ledger.deliver(packet.id, packet.source, packet.time_ns + network.min_delay_ns)

@@ -16,7 +16,7 @@ from skyshoal_viewer.scene import Query, Scene
 from skyshoal_viewer.server import PageServer
 
 _HISTORY_BYTES = 64_000_000
-_SHARE_OF_A_CORE = 0.025
+_SHARE_OF_A_CORE = 0.02
 _LONGEST_REST = 1.0
 
 
