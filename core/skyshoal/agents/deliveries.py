@@ -42,16 +42,18 @@ class Deliveries:
         network, slots, resolution, ids = outcomes.network, self.slots, self._resolution, self._ids
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
         alike = not (outcomes.later_ns or outcomes.rssi_dbm)
-        end = 0
+        end, hosted = 0, self._hosted
         for fate in outcomes.fates:
             sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
             receivers = _reader(len(packed))(packed)
-            if sent.kind:
-                data, unshared = self._open(sent, receivers)
-            else:
-                data, unshared = sent.data, None
             start, sent_ns = end, sent.time_ns
             end += len(receivers)
+            if hosted.isdisjoint(receivers):
+                continue
+            if sent.kind:
+                data, unshared = self._open(sent)
+            else:
+                data, unshared = sent.data, None
             deliveries: Sequence[Delivery]
             if alike and not unshared:
                 if arrives and not (receivers := tuple(compress(receivers, arrives[start:end]))):
@@ -91,10 +93,8 @@ class Deliveries:
                 deliveries.append((arrival, network, packet_id, (receiver,), packet))
         return deliveries
 
-    def _open(self, sent: Send, receivers: Sequence[int]) -> tuple[Any, Kind | None]:
+    def _open(self, sent: Send) -> tuple[Any, Kind | None]:
         """A typed message, and its kind if each receiver needs a copy of its own."""
-        if self._hosted.isdisjoint(receivers):
-            return None, None
         try:
             kind = self._kinds.named(sent.kind)
             message = kind.decode(sent.data)

@@ -1,6 +1,7 @@
 """Divides a plan into components, and builds each one where it is to run."""
 
 from collections.abc import Hashable
+from itertools import groupby
 from typing import Literal
 
 import attrs
@@ -42,13 +43,21 @@ def divide(run: RunInfo, workers: int) -> list[Role]:
         roles.append(Role("network", f"network/{name}", title, host=network.host))
     for host, ids in agents.items():
         in_worker = host is None and workers > 0
-        shares = min(workers, len(ids)) if in_worker else 1
-        # Dealt out in turn, since the vehicles of one group tend to cost the same.
-        roles += [
-            Role("agents", f"agents/{ids[share]}", "", tuple(ids[share::shares]), host, in_worker)
-            for share in range(shares)
-        ]
+        for share in _deal(run, ids, workers) if in_worker else [ids]:
+            roles.append(Role("agents", f"agents/{share[0]}", "", tuple(share), host, in_worker))
     return roles
+
+
+def _deal(run: RunInfo, ids: list[int], workers: int) -> list[list[int]]:
+    """Each worker gets a part of every group, whose vehicles tend to cost the same. The parts are
+    unbroken, so that neighbours share a worker and the others can skip their packets."""
+    shares: list[list[int]] = [[] for _ in range(workers)]
+    for _, group in groupby(ids, lambda vehicle: run.plan.vehicle(vehicle).group):
+        members = list(group)
+        shares.sort(key=len)
+        for index, vehicle in enumerate(members):
+            shares[index * min(workers, len(members)) // len(members)].append(vehicle)
+    return sorted(filter(None, shares))
 
 
 def build(role: Role, run: RunInfo, registry: Registry) -> Component:
