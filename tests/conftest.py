@@ -1,3 +1,4 @@
+import functools
 import itertools
 import os
 import shutil
@@ -8,6 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import skyshoal
+from skyshoal import hooks
+from skyshoal.registry import Registry
 
 settings.register_profile(
     "seeded",
@@ -50,14 +53,22 @@ def cli(tmp_path):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(*programs): skip unless these are on PATH")
+    config.addinivalue_line(
+        "markers", "needs(*programs): skip unless on PATH, or found by `doctor`"
+    )
     config.addinivalue_line("markers", "unpackaged: needs a program that Debian does not have")
+
+
+@functools.cache
+def is_installed(program):
+    check = Registry().checks.get(program)
+    return hooks.resolve(check.function)().ok if check else shutil.which(program)
 
 
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         for program in marker.args:
-            if not shutil.which(program):
+            if not is_installed(program):
                 pytest.skip(f"{program} is not installed")
 
 

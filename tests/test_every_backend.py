@@ -39,8 +39,8 @@ async def chatter(me, period: float):
         ({"backend": "link", "bitrate": 2000, "queue": 2}, 30, 0.05),
         ({"backend": "aloha"}, 300, 3.0),
         ({"backend": "uwtrp"}, 300, 3.0),
-        pytest.param({"backend": "ns3"}, 200, 0.01, marks=needs("g++")),
-        pytest.param({"backend": "ns3", "routing": "aodv"}, 300, 0.1, marks=needs("g++")),
+        pytest.param({"backend": "ns3"}, 200, 0.01, marks=needs("ns-3")),
+        pytest.param({"backend": "ns3", "routing": "aodv"}, 300, 0.1, marks=needs("ns-3")),
     ],
     ids=["link", "aloha", "uwtrp", "ns3", "ns3-aodv"],
 )
@@ -102,7 +102,7 @@ def open_sockets():
     [
         ("worker", {}, {"workers": 2}),
         ("xplane", {"vehicles.0.backend": "xplane", "vehicles.0.standin": True}, {}),
-        pytest.param("ns3", {"networks.air.backend": "ns3"}, {}, marks=needs("g++")),
+        pytest.param("ns3", {"networks.air.backend": "ns3"}, {}, marks=needs("ns-3")),
         pytest.param(
             "usrp", {"networks.air.backend": "usrp"}, {}, marks=needs("gnuradio-config-info")
         ),

@@ -2,7 +2,7 @@ import pytest
 
 from skyshoal.testing import NetworkContract
 
-pytestmark = pytest.mark.needs("g++")
+pytestmark = pytest.mark.needs("ns-3")
 
 
 class TestOpenAir(NetworkContract):

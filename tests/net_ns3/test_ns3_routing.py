@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.needs("g++")
+pytestmark = pytest.mark.needs("ns-3")
 
 PROTOCOLS = ["aodv", "olsr", "dsdv"]
 CHAIN = [0, 80, 160, 240]

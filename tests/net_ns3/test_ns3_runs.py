@@ -12,7 +12,7 @@ import skyshoal
 from skyshoal import RunFailed, Scenario, ScenarioError
 from skyshoal.testing.base import assert_conserved
 
-pytestmark = pytest.mark.needs("g++")
+pytestmark = pytest.mark.needs("ns-3")
 
 
 def test_leader_follower_needs_only_the_backend_changed(cli, tmp_path):
