@@ -5,6 +5,7 @@ which decode several times faster. Nothing is pickled.
 """
 
 import math
+import struct
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -126,6 +127,7 @@ class Ready:
     hardware: bool = False
     reproducible: bool = True
     period_ns: int = 0
+    retargets: bool = False
     mtu: int = 0
     capabilities: tuple[str, ...] = ()
     abilities: list[tuple[int, Abilities]] = attrs.Factory(list)
@@ -153,6 +155,8 @@ class Commands:
     commands: list[Command]
     operator: str = ""
     """Who gave them, if not the agent. An operator takes the vehicle from its agent."""
+    targets: bytes = b""
+    """For vehicles that were steering already: float64 rows of row, east, north, up, speed."""
 
 
 @attrs.define
@@ -168,6 +172,29 @@ class Outcomes:
     rssi_dbm: bytes = b""
     """float32; NaN where unknown."""
     reasons: tuple[str, ...] = ()
+
+
+@attrs.define
+class Routes:
+    """Who hears each flow, and how much later, until the next such message."""
+
+    network: str
+    delay_ns: int
+    receivers: dict[int, bytes]
+    """By `source << 16 | destination`. Ids as uint16; none if the packet is out of range."""
+
+
+ROUTED_ROW = struct.Struct("=3q3IH")
+"""Sent, id, arrival, size, the payload's CRC, bytes of receivers, destination."""
+
+
+@attrs.define
+class Routed:
+    """The packets that a host has sent by routes since the last recording."""
+
+    network: str
+    rows: bytes
+    receivers: bytes
 
 
 @attrs.define

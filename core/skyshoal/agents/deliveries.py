@@ -1,7 +1,7 @@
 """Packets that have a time of arrival and wait for it."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from heapq import heappush
 from itertools import compress, repeat
@@ -20,7 +20,7 @@ _IS_ZERO = bytes([1]) + bytes(255)
 
 
 @cache
-def _reader(size: int) -> Callable[[bytes], tuple[int, ...]]:
+def id_reader(size: int) -> Callable[[bytes], tuple[int, ...]]:
     return struct.Struct(f"{size // 2}H").unpack
 
 
@@ -32,20 +32,20 @@ class Deliveries:
         self._context, self._kinds, self._hosted = context, kinds, hosted
         self._resolution = context.plan.clock.resolution_ns
         # One object for each id, so that agents' dicts find a source without comparing.
-        self._ids = list(range(len(context.plan.vehicles) + 1))
+        self.ids = list(range(len(context.plan.vehicles) + 1))
         self._misunderstood: set[int] = set()
         self.slots: dict[int, list[Delivery]] = {}
         self.times = [NEVER]
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        network, slots, resolution, ids = outcomes.network, self.slots, self._resolution, self._ids
+        network, ids, schedule = outcomes.network, self.ids, self.schedule
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
         alike = not (outcomes.later_ns or outcomes.rssi_dbm)
         end, hosted = 0, self._hosted
         for fate in outcomes.fates:
             sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
-            receivers = _reader(len(packed))(packed)
+            receivers = id_reader(len(packed))(packed)
             start, sent_ns = end, sent.time_ns
             end += len(receivers)
             if hosted.isdisjoint(receivers):
@@ -54,32 +54,31 @@ class Deliveries:
                 data, unshared = self._open(sent)
             else:
                 data, unshared = sent.data, None
-            deliveries: Sequence[Delivery]
             if alike and not unshared:
                 if arrives and not (receivers := tuple(compress(receivers, arrives[start:end]))):
                     continue
                 packet = Packet(ids[sent.source], data, network, sent_ns / 1e9, time_ns / 1e9)
-                deliveries = ((time_ns, network, sent.id, receivers, packet),)
+                schedule(sent_ns, (time_ns, network, sent.id, receivers, packet))
             else:
-                deliveries = self._one_by_one(outcomes, fate, slice(start, end), data, unshared)
-            for delivery in deliveries:
-                slot = delivery[0] if delivery[0] > sent_ns else sent_ns + 1
-                slot += -slot % resolution
-                if slot in slots:
-                    slots[slot].append(delivery)
-                else:
-                    slots[slot] = [delivery]
-                    heappush(self.times, slot)
+                self._one_by_one(outcomes, fate, slice(start, end), data, unshared)
+
+    def schedule(self, sent_ns: int, delivery: Delivery) -> None:
+        slot = delivery[0] if delivery[0] > sent_ns else sent_ns + 1
+        slot += -slot % self._resolution
+        if slot in self.slots:
+            self.slots[slot].append(delivery)
+        else:
+            self.slots[slot] = [delivery]
+            heappush(self.times, slot)
 
     def _one_by_one(
         self, outcomes: Outcomes, fate: Fate, part: slice, data: Any, unshared: Kind | None
-    ) -> list[Delivery]:
+    ) -> None:
         sent, network, hosted = fate.packet, outcomes.network, self._hosted
-        source, sent_at, packet_id = self._ids[sent.source], sent.time_ns / 1e9, sent.id
+        source, sent_at, packet_id = self.ids[sent.source], sent.time_ns / 1e9, sent.id
         levels: Any = memoryview(outcomes.rssi_dbm).cast("f")[part] or repeat(None)
-        deliveries: list[Delivery] = []
         for receiver, reason, later_ns, level in zip(
-            _reader(len(fate.receivers))(fate.receivers),
+            id_reader(len(fate.receivers))(fate.receivers),
             outcomes.reason[part] or repeat(0),
             memoryview(outcomes.later_ns).cast("q")[part] or repeat(0),
             levels,
@@ -90,8 +89,7 @@ class Deliveries:
                     data = unshared.decode(sent.data)
                 arrival, rssi = fate.time_ns + later_ns, level if level == level else None
                 packet = Packet(source, data, network, sent_at, arrival / 1e9, rssi)
-                deliveries.append((arrival, network, packet_id, (receiver,), packet))
-        return deliveries
+                self.schedule(sent.time_ns, (arrival, network, packet_id, (receiver,), packet))
 
     def _open(self, sent: Send) -> tuple[Any, Kind | None]:
         """A typed message, and its kind if each receiver needs a copy of its own."""

@@ -2,37 +2,68 @@
 
 import asyncio
 import math
+import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from skyshoal.errors import CommandError, Superseded
-from skyshoal.messages import Abilities, Action, Command, Phase, Point
+from skyshoal.messages import NEVER, Abilities, Action, Command, Commands, Phase, Point, Ready
 
 if TYPE_CHECKING:
     from skyshoal.agents.host import AgentHost
 
 _FAR = 1e12
+_pack_target = struct.Struct("5d").pack
 
 
 class Orders:
     """The latest command for each vehicle of one simulator, until its next step."""
 
-    def __init__(self, simulator: str, period_ns: int) -> None:
-        self.simulator, self.period_ns = simulator, period_ns
-        self.latest: dict[int, Command] = {}
+    def __init__(self, simulator: Ready) -> None:
+        self.simulator, self.period_ns = simulator.name, simulator.period_ns
+        self.retargets = simulator.retargets
+        self.latest: dict[int, Command | bytes] = {}
+        """Bytes are a row of `Commands.targets`."""
         self.due_ns = 0
+
+    def take(self) -> Commands:
+        latest, self.latest = self.latest.values(), {}
+        targets = [order for order in latest if type(order) is bytes]
+        commands = [order for order in latest if type(order) is Command]
+        return Commands(commands, targets=b"".join(targets))
 
 
 class Helm:
     def __init__(
-        self, host: "AgentHost", vehicle: int, abilities: Abilities, orders: Orders
+        self, host: "AgentHost", vehicle: int, abilities: Abilities, orders: Orders, row: int
     ) -> None:
         self._host, self._vehicle, self.abilities, self.orders = host, vehicle, abilities, orders
+        self._loop, self._row = host.loop, float(row)
         self._backend = host.plan.vehicle(vehicle).backend.name
-        self.out_of_action = "" if abilities.moves else f"a {self._backend} vehicle stays in place"
+        self._out_of_action = "" if abilities.moves else f"a {self._backend} vehicle stays in place"
         self.ticket = 0
         self._awaited: asyncio.Future[None] | None = None
         self._commanded = False
+        self._steering_from_ns = NEVER
+        """From when the simulator has the vehicle steering, so that only the target need travel."""
+        self._speed: float | None = None
+        self._rate = abilities.cruise_speed
+
+    def disable(self, why: str) -> None:
+        self._out_of_action, self._steering_from_ns = why, NEVER
+
+    def steer(self, position: Sequence[float], speed: float | None) -> None:
+        if speed != self._speed:
+            self._rate, self._speed = self.speed(speed) or self.abilities.cruise_speed, speed
+        target, orders = self.point(position), self.orders
+        if self._loop.now < self._steering_from_ns:
+            self.give(Command(self._vehicle, "steer", target, speed))
+            self._steering_from_ns = orders.due_ns if orders.retargets else NEVER
+            return
+        if not orders.latest:
+            self._host.orders_begin(orders)
+        east, north, up = target
+        orders.latest[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
 
     def point(self, position: Sequence[float]) -> Point:
         east, north, up = position
@@ -61,8 +92,8 @@ class Helm:
 
     def give(self, command: Command) -> None:
         action = command.action
-        if self.out_of_action:
-            raise CommandError(f"cannot obey {action}: {self.out_of_action}")
+        if self._out_of_action:
+            raise CommandError(f"cannot obey {action}: {self._out_of_action}")
         if self.abilities.takes_off:
             if self._host.phases[self._vehicle] <= _ARMED and action not in _FROM_THE_GROUND:
                 raise CommandError(
@@ -72,7 +103,7 @@ class Helm:
             raise CommandError(f"cannot obey takeoff: a {self._backend} vehicle does not fly")
         if self._awaited is not None:
             self.finish(self.ticket, Superseded(f"a later {action} command replaced this one"))
-        self._commanded = True
+        self._commanded, self._steering_from_ns = True, NEVER
         if not self.orders.latest:
             self._host.orders_begin(self.orders)
         self.orders.latest[self._vehicle] = command
@@ -101,7 +132,7 @@ class Helm:
                 awaited.set_result(None)
 
     def hold(self) -> None:
-        if self._commanded and not self.out_of_action:
+        if self._commanded and not self._out_of_action:
             self.give(Command(self._vehicle, "hold"))
 
 

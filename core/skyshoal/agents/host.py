@@ -13,6 +13,7 @@ from skyshoal.agents.helm import Helm, Orders
 from skyshoal.agents.inbox import discard
 from skyshoal.agents.loop import AgentFailed, Timer, VirtualLoop
 from skyshoal.agents.node import Node
+from skyshoal.agents.outbox import Outbox
 from skyshoal.agents.senses import Senses
 from skyshoal.agents.typed import Kinds, to_json_value
 from skyshoal.agents.watchdog import Watchdog
@@ -24,30 +25,22 @@ from skyshoal.messages import (
     SECOND,
     Abilities,
     Answer,
-    Commands,
     Extra,
     Happening,
     Outcomes,
     Readings,
     Ready,
     Report,
-    Send,
+    Routes,
     StateBatch,
     Stop,
     round_up,
 )
 from skyshoal.registry import Registry
 from skyshoal.scenario.agents import AgentLoader
+from skyshoal.vec import Vec3
 
 _LONGEST_PHASE_NS = SECOND // 10
-
-
-class Outbox:
-    def __init__(self, network: str, ready: Ready) -> None:
-        self.network, self.mtu, self.capabilities = network, ready.mtu, ready.capabilities
-        self.component = ready.name
-        self.topic = f"sends/{ready.name}"
-        self.packets: list[Send] = []
 
 
 class AgentHost(Component):
@@ -58,23 +51,25 @@ class AgentHost(Component):
         self.plan, self.kinds = run.plan, Kinds()
         self.senses = Senses()
         self.loop = VirtualLoop()  # type: ignore[abstract]
-        self.ids = tuple(range(1, len(self.plan.vehicles) + 1))
+        self.hosted = frozenset(vehicles)
+        self.deliveries = Deliveries(self.context, self.kinds, self.hosted)
+        self.ids = tuple(self.deliveries.ids[1:])
+        self.packet_ids = [vehicle << 32 for vehicle in self.deliveries.ids]
         self.states = States(len(self.ids) + 1)
+        self.positions: list[Vec3 | None] = [None] * len(self.states)
+        """Those that have been asked for since they changed."""
         self.table = self.states.table.data
         self.phases: Any = memoryview(self.states.phase)
         self.handlers = [discard] * len(self.states)
         self.outboxes: dict[str, Outbox] = {}
         self.awaited = 0
         self._loader = AgentLoader(self.plan.folder, registry)
-        self._hosted = frozenset(vehicles)
         self._resolution = self.plan.clock.resolution_ns
-        self._deliveries = Deliveries(self.context, self.kinds, self._hosted)
-        self._controls: dict[int, tuple[Abilities, Orders]] = {}
+        self._controls: dict[int, tuple[Abilities, Orders, int]] = {}
         self._nodes: dict[int, Node] = {}
         self._mains: dict[int, asyncio.Task[None]] = {}
         self._entries: dict[int, dict[str, Any]] = {vehicle: {} for vehicle in vehicles}
         self._posted: dict[tuple[int, str], Capability | bytes] = {}
-        self._filling: list[Outbox] = []
         self._ordering: list[Orders] = []
         self._extras: dict[str, tuple[int, list[Extra]]] = {}
         self._lookahead = 0
@@ -82,9 +77,11 @@ class AgentHost(Component):
         self._outer_loop = asyncio._get_running_loop()  # a notebook has one
         self._watchdog: Watchdog | None = None
         self.on("ready", Ready, self._on_ready)
-        self.on("states", StateBatch, self.states.update)
+        self.on("states", StateBatch, self._on_states)
+        self.on("routes", Routes, lambda routes: self.outboxes[routes.network].follow(routes))
+        self.on("record", int, self._on_record)
         self.on("readings", Readings, self.senses.update)
-        self.on("outcomes", Outcomes, self._deliveries.add)
+        self.on("outcomes", Outcomes, self.deliveries.add)
         self.on("answers", list[Answer], self._on_answers)
         self.on("posts", list[Extra], self._on_posts)
         self.on("event", Happening, self._on_event)
@@ -94,7 +91,7 @@ class AgentHost(Component):
             # Agents hosted elsewhere are loaded too, for the message classes that they define.
             with contextlib.suppress(ScenarioError):
                 self._loader.load(spec)
-        for vehicle in sorted(self._hosted):
+        for vehicle in filter(self.hosted.__contains__, self.ids):
             agent = self._loader.load(self.plan.vehicle(vehicle))
             node = Node(self, vehicle, Helm(self, vehicle, *self._controls[vehicle]))
             self._nodes[vehicle] = node
@@ -109,7 +106,7 @@ class AgentHost(Component):
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         self.loop.limit, self._lookahead = until_ns, lookahead_ns
         try:
-            self._guarded(self.loop.run, self._deliveries, self.handlers)
+            self._guarded(self.loop.run, self.deliveries, self.handlers)
         finally:
             self._flush()
         self._tell_due()
@@ -119,6 +116,7 @@ class AgentHost(Component):
         unfinished = [vehicle for vehicle in sorted(self._mains) if vehicle not in self.loop.ended]
         waiting = [f"vehicle {v} waits at {where(self._mains[v])}" for v in unfinished[:10]]
         self.loop.now = max(self.loop.now, stop.time_ns)
+        self._on_record()
         try:
             if stop.status != "failed":
                 for vehicle in self._nodes:
@@ -140,17 +138,13 @@ class AgentHost(Component):
 
     # What nodes call.
 
-    def sends_begin(self, outbox: Outbox) -> None:
-        self._filling.append(outbox)
-        self._expect_reply()
-
     def orders_begin(self, orders: Orders) -> None:
         self._ordering.append(orders)
         orders.due_ns = round_up(self.loop.now + 1, orders.period_ns)
 
     def provider(self, vehicle: int, capability: str) -> tuple[str, int]:
         """The component that provides a capability, and when it would hear of a post."""
-        abilities, orders = self._controls[vehicle]
+        abilities, orders, _ = self._controls[vehicle]
         if capability in abilities.capabilities:
             return orders.simulator, round_up(self.loop.now + 1, orders.period_ns)
         spec = self.plan.vehicle(vehicle)
@@ -168,7 +162,7 @@ class AgentHost(Component):
         _, extras = self._extras.setdefault(component, (wake_ns, []))
         extras.append(Extra(self.loop.now, vehicle, capability, bytes(data)))
         if wake_ns == self.loop.now:
-            self._expect_reply()
+            self.expect_reply()
 
     def connect(self, vehicle: int, capability: Capability) -> None:
         latest = self._posted.get((vehicle, capability.name))
@@ -178,7 +172,7 @@ class AgentHost(Component):
 
     # The window.
 
-    def _expect_reply(self) -> None:
+    def expect_reply(self) -> None:
         """Ends the window where the first effect of something sent now could reach an agent."""
         earliest = self.loop.now + self._lookahead
         earliest += -earliest % self._resolution
@@ -203,31 +197,27 @@ class AgentHost(Component):
         return BackendError(explain(vehicle, self.loop.time(), error, main, patience))
 
     def _flush(self) -> None:
-        for outbox in self._filling:
-            self.publish(outbox.topic, outbox.packets, outbox.packets[0].time_ns)
-            outbox.packets.clear()
-        self._filling.clear()
+        for outbox in self.outboxes.values():
+            outbox.flush()
         if self._extras:
             for component, (wake_ns, extras) in self._extras.items():
                 self.publish(f"extras/{component}", extras, wake_ns)
             self._extras.clear()
         if self._ordering:
             # Held until the simulator's step, so that only each vehicle's last one travels.
-            upto = NEVER if len(self.loop.ended) == len(self._hosted) else self.loop.limit
+            upto = NEVER if len(self.loop.ended) == len(self.hosted) else self.loop.limit
             for orders in [orders for orders in self._ordering if orders.due_ns <= upto]:
-                commands = Commands(list(orders.latest.values()))
-                self.publish(f"commands/{orders.simulator}", commands, orders.due_ns)
-                orders.latest.clear()
+                self.publish(f"commands/{orders.simulator}", orders.take(), orders.due_ns)
                 self._ordering.remove(orders)
 
     def _tell_due(self) -> None:
-        timer, delivery = self.loop.next_timer_ns(), self._deliveries.times[0]
+        timer, delivery = self.loop.next_timer_ns(), self.deliveries.times[0]
         self.due = timer if timer < delivery else delivery
         for orders in self._ordering:
             if orders.due_ns <= self.due:
                 self.due = orders.due_ns - 1
         self.busy = self.awaited > 0
-        self.finished = len(self.loop.ended) == len(self._hosted)
+        self.finished = len(self.loop.ended) == len(self.hosted)
 
     # Agents' lives.
 
@@ -236,7 +226,7 @@ class AgentHost(Component):
         return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
 
     def _at(self, time_ns: int, vehicle: int, callback: Callable[..., Any], *args: Any) -> None:
-        if vehicle in self._hosted:
+        if vehicle in self.hosted:
             # Ahead of the agent's own timers at that instant, whenever the frame came in.
             order = next(self.loop.order) - NEVER
             timer = Timer(callback, args, vehicle)
@@ -264,14 +254,15 @@ class AgentHost(Component):
         loop.ended.add(vehicle)
         node._inbox.close()
         if why:
-            self._entries[vehicle]["ended"] = node._helm.out_of_action = why
+            self._entries[vehicle]["ended"] = why
+            node._helm.disable(why)
             self.context.notes.logs.append((loop.now, vehicle, "INFO", f"agent stopped: {why}"))
         node._helm.hold()
         for task in list(loop.tasks[vehicle]):
             task.cancel()
         loop.drain()
         loop.raise_unnoticed(vehicle)
-        if len(loop.ended) == len(self._hosted):
+        if len(loop.ended) == len(self.hosted):
             self.loop.limit = min(self.loop.limit, loop.now + 1)
 
     # Frames.
@@ -279,9 +270,19 @@ class AgentHost(Component):
     def _on_ready(self, ready: Ready) -> None:
         kind, _, network = ready.name.partition("/")
         if kind == "network":
-            self.outboxes[network] = Outbox(network, ready)
-        orders = Orders(ready.name, ready.period_ns)
-        self._controls.update((vehicle, (can, orders)) for vehicle, can in ready.abilities)
+            self.outboxes[network] = Outbox(self, network, ready)
+        orders = Orders(ready)
+        for row, (vehicle, can) in enumerate(ready.abilities):
+            self._controls[vehicle] = can, orders, row
+
+    def _on_states(self, batch: StateBatch) -> None:
+        self.states.update(batch)
+        self.positions[:] = [None] * len(self.positions)
+
+    def _on_record(self, _: int = 0) -> None:
+        for outbox in self.outboxes.values():
+            outbox.record()
+        self._tell_due()  # no step follows, and the mail before this may have brought packets
 
     def _on_answers(self, answers: list[Answer]) -> None:
         for answer in answers:
@@ -295,7 +296,7 @@ class AgentHost(Component):
         elif answer.verdict == "taken":
             self._end(answer.vehicle, answer.reason)
         elif answer.verdict == "disabled":
-            helm.out_of_action = answer.reason
+            helm.disable(answer.reason)
             helm.finish(helm.ticket, CommandError(answer.reason))
         elif answer.ticket:
             helm.finish(answer.ticket, CommandError(answer.reason))

@@ -1,7 +1,7 @@
 """Where an agent's packets go: to its callbacks, to a waiting reader, or into a bounded queue."""
 
-import asyncio
 import types
+from asyncio.tasks import _enter_task, _leave_task
 from collections import deque
 from collections.abc import Callable, Generator
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from skyshoal.agents.loop import VirtualLoop
+from skyshoal.agents.reader import Reader
 
 Handler = Callable[["Packet"], Any]
 
@@ -25,34 +26,6 @@ class Packet(msgspec.Struct, frozen=True, gc=False):
     rssi_dbm: float | None = None
 
 
-class _Reader:
-    """A future that resumes its task on the spot. A real one takes a trip round the loop for
-    every packet, which is several times slower."""
-
-    __slots__ = ("_asyncio_future_blocking", "_loop", "context", "queue", "result", "wake")
-
-    def __init__(self, loop: VirtualLoop, queue: "list[_Reader]") -> None:
-        self._loop, self.queue = loop, queue
-        self._asyncio_future_blocking = False
-        self.result: Callable[[], Any] = bool
-
-    def add_done_callback(self, wake: Callable[[Any], None], *, context: Any) -> None:
-        self.wake, self.context = wake, context
-        self.queue.append(self)
-
-    def cancel(self, msg: object = None) -> bool:
-        if self not in self.queue:
-            return False
-
-        def cancelled() -> None:
-            raise asyncio.CancelledError(*(() if msg is None else (msg,)))
-
-        self.queue.remove(self)
-        self.result = cancelled
-        self._loop.call_soon(self.wake, self, context=self.context)
-        return True
-
-
 class Inbox:
     """Keeps `handlers[vehicle]` pointing at the least that a packet needs done."""
 
@@ -61,8 +34,8 @@ class Inbox:
         self.overflow = 0
         self.is_read = False
         self._queue: deque[Packet] = deque()
-        self._readers: list[_Reader] = []
-        self._spare: _Reader | None = None
+        self._readers: list[Reader] = []
+        self._resumed: Reader | None = None
         self._callbacks: tuple[tuple[Handler, type | None], ...] = ()
         self._route()
 
@@ -90,10 +63,7 @@ class Inbox:
             self.is_read = True
             self._route()
         while not queue:
-            reader, self._spare = self._spare or _Reader(self._loop, self._readers), None
-            reader._asyncio_future_blocking = True
-            yield reader
-            self._spare = reader
+            yield self._resumed or Reader(self._loop, self._readers)
         return queue.popleft()
 
     def _route(self) -> None:
@@ -110,13 +80,24 @@ class Inbox:
             self._handlers[self._vehicle] = self._dispatch
 
     def _store(self, packet: Packet) -> None:
-        queue = self._queue
-        queue.append(packet)
-        if self._readers:
-            reader = self._readers.pop(0)
-            reader.context.run(reader.wake, reader)
-        elif len(queue) > self._size:
-            queue.popleft()
+        self._queue.append(packet)
+        if readers := self._readers:
+            reader = self._resumed = readers[0]
+            _enter_task(self._loop, reader.task)
+            try:
+                awaited = reader.run(reader.send, None)
+            except BaseException as ending:
+                reader.end(ending)
+            else:
+                if awaited is not reader:
+                    reader.hand_back(awaited)
+                elif reader is not readers[-1]:  # readers take turns
+                    readers.append(readers.pop(0))
+            finally:
+                self._resumed = None
+                _leave_task(self._loop, reader.task)
+        elif len(self._queue) > self._size:
+            self._queue.popleft()
             self.overflow += 1
 
     def _dispatch(self, packet: Packet) -> None:

@@ -13,12 +13,13 @@ from skyshoal.agents.capability import Capability
 from skyshoal.agents.helm import Helm, finite
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
+from skyshoal.agents.outbox import Outbox
 from skyshoal.errors import CommandError, suggest
-from skyshoal.messages import BROADCAST, SECOND, Abilities, Command, Send, nanoseconds
+from skyshoal.messages import BROADCAST, SECOND, Abilities, Command, nanoseconds
 from skyshoal.vec import Vec3
 
 if TYPE_CHECKING:
-    from skyshoal.agents.host import AgentHost, Outbox
+    from skyshoal.agents.host import AgentHost
 
 C = TypeVar("C", bound=Capability)
 
@@ -40,10 +41,9 @@ class Node:
         self._host, self._loop, self._helm = host, host.loop, helm
         self._inbox = Inbox(vehicle, host.plan.inbox, host.loop, host.handlers)
         self._outboxes = [host.outboxes[name] for name in host.plan.vehicle(vehicle).networks]
-        self._least_mtu = min((outbox.mtu for outbox in self._outboxes), default=0)
-        self._routes: dict[int, Outbox] = {}
+        self._outbox_to: dict[int, Outbox] = {}
+        self._positions = host.positions
         self._table, self._row = host.table, vehicle * host.states.table.strides[0]
-        self._packet_id = vehicle << 32
         self._timers = 0
         self._rng: random.Random | None = None
         self._log: logging.Logger | None = None
@@ -57,7 +57,9 @@ class Node:
 
     @property
     def position(self) -> Vec3:
-        return _new(Vec3, _three_floats(self._table, self._row))
+        if (here := self._positions[self.id]) is None:
+            here = self._positions[self.id] = _new(Vec3, _three_floats(self._table, self._row))
+        return here
 
     @property
     def velocity(self) -> Vec3:
@@ -125,10 +127,7 @@ class Node:
 
     def steer(self, position: Sequence[float], speed: float | None = None) -> None:
         """Heads for `position` until the next command. Returns at once."""
-        helm = self._helm
-        if speed is not None:
-            helm.speed(speed)
-        helm.give(Command(self.id, "steer", helm.point(position), speed))
+        self._helm.steer(position, speed)
 
     def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None = None) -> None:
         """Holds `velocity`, as far as the vehicle's limits allow, until the next command."""
@@ -144,16 +143,24 @@ class Node:
         to = operator.index(to)
         if network is not None:
             outbox = self._outbox(network, to)
+        elif to in self._outbox_to:
+            outbox = self._outbox_to[to]
         else:
-            outbox = self._routes.get(to) or self._routes.setdefault(to, self._outbox(None, to))
-        self._send((outbox,), to, data)
+            outbox = self._outbox_to[to] = self._outbox(None, to)
+        outbox.send(self.id, to, data)
 
     def broadcast(self, data: object, network: str | None = None) -> None:
         """Sends to everyone in reach on `network`, or on each of this vehicle's networks."""
-        if network is None and self._outboxes:
-            self._send(self._outboxes, BROADCAST, data)
+        outboxes = self._outboxes
+        if network is not None or not outboxes:
+            self._outbox(network, None).send(self.id, BROADCAST, data)
+        elif len(outboxes) == 1:
+            outboxes[0].send(self.id, BROADCAST, data)
         else:
-            self._send((self._outbox(network, None),), BROADCAST, data)
+            # All or none: the narrowest network is asked first.
+            payload, kind = min(outboxes, key=lambda outbox: outbox.mtu).prepare(data)
+            for outbox in outboxes:
+                outbox.send(self.id, BROADCAST, payload, kind)
 
     async def receive(self) -> Packet:
         return await self._inbox.__anext__()
@@ -201,24 +208,7 @@ class Node:
             self._host.connect(self.id, self._capabilities[capability])
         return self._capabilities[capability]  # type: ignore[return-value]
 
-    def _send(self, outboxes: "Sequence[Outbox]", destination: int, data: Any) -> None:
-        kind = ""
-        if type(data) is not bytes:
-            data, kind = self._host.kinds.encode(data)
-        if len(data) > self._least_mtu:
-            for outbox in outboxes:
-                if len(data) > outbox.mtu:
-                    raise ValueError(
-                        f"{len(data):,} bytes is over the MTU of network {outbox.network!r}, "
-                        f"{outbox.mtu:,} bytes. Split the message."
-                    )
-        for outbox in outboxes:
-            self._packet_id = packet = self._packet_id + 1
-            if not outbox.packets:
-                self._host.sends_begin(outbox)
-            outbox.packets.append(Send(self._loop.now, self.id, packet, destination, data, kind))
-
-    def _outbox(self, network: str | None, to: int | None) -> "Outbox":
+    def _outbox(self, network: str | None, to: int | None) -> Outbox:
         if network is not None and network not in self.networks:
             raise ValueError(
                 f"this vehicle is not on a network {network!r}. {suggest(network, self.networks)}"

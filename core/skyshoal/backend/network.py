@@ -1,6 +1,7 @@
 """The interface of a network backend."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, Generic, TypeVar
 
 from skyshoal.backend.context import Context, RunInfo
@@ -64,6 +65,15 @@ class Network(ABC, Generic[S]):
 
         Returns the earliest time at which it could deliver anything if nothing more were sent,
         or None if it could not. A wall-clock backend returns when it wants to be polled.
+        """
+        return None
+
+    def routes(self, flows: Collection[tuple[int, int]]) -> list[bytes] | None:
+        """Optional, and much faster: who would hear each (source, destination), as uint16 ids.
+
+        Answer only if, until the next `move`, `configure` or `set_radio`, every such packet would
+        reach just those, `min_delay_ns` after its send and with no RSSI, whatever else is sent.
+        Nobody means `out_of_range`. Packets that take a route never come to `send`.
         """
         return None
 

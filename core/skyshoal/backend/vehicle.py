@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.states import States
 from skyshoal.messages import Abilities, Command, Extra
@@ -49,6 +52,8 @@ class Simulator(ABC, Generic[S]):
     hardware = False
     """True if a vehicle may be real. The run then cannot be paused, swept or sent `kill`."""
     reproducible = True
+    retargets = False
+    """True if it has `retarget`."""
 
     def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
         """Acquire nothing here: `start` does, so that `close` can undo a start that failed."""
@@ -75,6 +80,14 @@ class Simulator(ABC, Generic[S]):
         """Advances to `time_ns`, and then takes the commands: at most one a vehicle.
 
         Returns True if nothing can change before the next command, so that steps can be skipped.
+        """
+
+    def retarget(
+        self, rows: NDArray[np.intp], targets: NDArray[np.float64], speeds: NDArray[np.float64]
+    ) -> None:
+        """Takes, all at once, the `steer` commands of vehicles whose last command was `steer` too.
+
+        Called just after a `step`. For simulators in which such a command cannot fail.
         """
 
     @abstractmethod

@@ -25,7 +25,7 @@ class Peer:
         self.role, self.send, self.receive = role, send, receive
         self.mail: list[Frame] = []
         self.due = self.lookahead = NEVER
-        self.busy = self.finished = self.failed = False
+        self.busy = self.finished = self.routing = self.failed = False
         self.sequence = 0
 
 
@@ -82,9 +82,10 @@ class Bus:
             peer.failed = True
             raise ComponentFailed(str(error)) from None
         self.carried += len(reply)
-        sequence, reached, peer.due, peer.lookahead, peer.busy, peer.finished, frames = decode(
-            reply
-        )
+        sequence, reached, peer.due, peer.lookahead, flags, frames = decode(reply)
+        peer.busy, peer.finished, peer.routing = flags
+        for _, wake_ns, _ in peer.mail:  # what came while it worked
+            peer.due = min(peer.due, wake_ns)
         if sequence != peer.sequence:
             peer.failed = True
             raise ComponentFailed(f"the bus lost a message of {peer.role.name}")
@@ -100,9 +101,10 @@ class Bus:
         for frame in frames:
             topic, wake_ns, payload = frame
             for reader in self._readers[topic]:
-                reader.mail.append(frame)
-                if wake_ns < reader.due:
-                    reader.due = wake_ns
+                if reader is not sender:
+                    reader.mail.append(frame)
+                    if wake_ns < reader.due:
+                        reader.due = wake_ns
             if topic == "failure":
                 failure = decode(payload)
         if failure and sender:

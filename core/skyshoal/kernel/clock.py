@@ -34,6 +34,8 @@ from skyshoal.scenario import Event
 from skyshoal.settings import dump
 
 _MOST_MAIL = 32
+_LONGEST_WINDOW_NS = SECOND // 10
+"""Where no vehicle's steps end windows: recording and Ctrl-C wait for the end of one."""
 _MOST_UNRECORDED_BYTES = 16_000_000
 _WINDOWS_FOR_A_STANDSTILL = 50_000
 _LAG_TO_REPORT = 0.25
@@ -81,6 +83,7 @@ class Clock:
                 if any(abilities.moves for _, abilities in ready.abilities):
                     self._periods.add(ready.period_ns)
                 self._guard(ready, peer, speed)
+        self._periods = self._periods or {_LONGEST_WINDOW_NS}
         if speed is None:
             speed = 1.0 if control.wall_clock or self._attended else math.inf
         self._bus.publish("go", 0)
@@ -178,13 +181,20 @@ class Clock:
                 horizon = min(horizon, due)
                 break
             self._fire(self._events.popleft(), live=False)
+        moved = False
         for peer in self._vehicles:
             if peer.due <= now:
                 self._bus.grant(peer, now)
                 self._bus.collect(peer)
                 self._relieve(self._hosts)
+                moved = True
             if peer.due < horizon:
                 horizon = peer.due
+        if moved:
+            for peer in self._networks:
+                if peer.routing:
+                    self._bus.grant(peer, now)
+                    self._bus.collect(peer)
         return horizon
 
     def _relieve(self, peers: Iterable[Peer]) -> None:
@@ -250,7 +260,7 @@ class Clock:
             self._bus.publish("notes", Notes(series=[(self.now, 0, "lag", self.pacer.lag)]))
         self._control.time = self.now / SECOND
         self._bus.publish("record", 0)
-        for peer in self._networks:
+        for peer in (*self._networks, *self._hosts):
             self._bus.grant(peer)
             self._bus.collect(peer)
         self._bus.grant(self._recorder, self.now)

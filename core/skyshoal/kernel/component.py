@@ -34,6 +34,8 @@ class Component:
         self.busy = False
         """Whether something is under way that could wake a waiting agent."""
         self.finished = False
+        self.routing = False
+        """Whether hosts hold its routes, so that it must be stepped whenever vehicles are."""
         self._frames: list[Frame] = []
         self._handlers: dict[str, tuple[Callable[[bytes], Any], Callable[[Any], None]]] = {}
         self._sequence = 0
@@ -84,9 +86,8 @@ class Component:
             notes.logs.clear()
             notes.series.clear()
         frames, self._frames = self._frames, []
-        return encode(
-            (self._sequence, until_ns, self.due, self.lookahead, self.busy, self.finished, frames)
-        )
+        flags = self.busy, self.finished, self.routing
+        return encode((self._sequence, until_ns, self.due, self.lookahead, flags, frames))
 
     def explain(self, error: Exception) -> Failure:
         if isinstance(error, BackendError | ScenarioError | OSError):

@@ -24,6 +24,10 @@ class Impairments:
         self._range = shared.range if apply_range else math.inf
         self._by_attempt = bool(self._loss or self._jitter_ns or self._range < math.inf)
 
+    @property
+    def only_delays(self) -> bool:
+        return not (self._by_attempt or self.silenced)
+
     def apply(self, outcomes: Outcomes) -> None:
         if self.delay_ns:
             for fate in outcomes.fates:

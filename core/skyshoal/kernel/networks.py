@@ -10,6 +10,7 @@ from skyshoal.backend import Network, NetworkContext, RunInfo
 from skyshoal.hooks import resolve
 from skyshoal.kernel.component import Component
 from skyshoal.kernel.impairments import Impairments
+from skyshoal.kernel.routes import RouteTable
 from skyshoal.messages import (
     MAX_MTU,
     NEVER,
@@ -19,6 +20,7 @@ from skyshoal.messages import (
     Outcomes,
     Ready,
     Report,
+    Routes,
     Send,
     StateBatch,
     Stop,
@@ -36,6 +38,8 @@ class NetworkRunner(Component):
         self._resolution = run.plan.clock.resolution_ns
         self._members = frozenset(self._spec.members)
         self._impairments = Impairments(self.context, self._spec.name)
+        self._routes = RouteTable(len(self._members))
+        self._may_route = False
         self._network: Network[Any] | None = None
         self._running = False
         self._sends: list[Send] = []
@@ -67,6 +71,17 @@ class NetworkRunner(Component):
         )
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
+        assert self._network
+        self._carry(until_ns)
+        routes = self._routes
+        if (self._may_route or self.routing) and routes.renew(
+            self._network, until_ns, self._may_route
+        ):
+            self.publish("routes", Routes(self._spec.name, self._route_delay_ns, routes.receivers))
+            self.routing = bool(routes.receivers)
+        return until_ns
+
+    def _carry(self, until_ns: int) -> None:
         network, context = self._network, self.context
         assert network
         if self._extras:
@@ -87,13 +102,12 @@ class NetworkRunner(Component):
             self.due = round_up(due, self._resolution)
         self.busy = bool(context.ledger.open or (network.capabilities and due is not None))
         self._publish()
-        return until_ns
 
     def stop(self, stop: Stop) -> None:
         entry: dict[str, Any] = {}
         try:
             if self._network and self._running and stop.status != "failed":
-                self.step(stop.time_ns, 0)
+                self._carry(stop.time_ns)
                 entry = self._network.finish()
         finally:
             if self._running:
@@ -114,6 +128,13 @@ class NetworkRunner(Component):
         self._impairments.configure(self._spec.shared, not network.applies_range)
         delay_ns = 0 if network.capabilities else self._impairments.delay_ns
         self.lookahead = max(1, network.min_delay_ns + delay_ns)
+        self._route_delay_ns = network.min_delay_ns + self._impairments.delay_ns
+        # Where hops take next to no time, the clock must see each to notice a standstill.
+        self._may_route = (
+            self._impairments.only_delays
+            and max(self.lookahead, self._resolution) >= 1000
+            and network.routes([]) is not None
+        )
 
     def _advance(self, network: Network[Any], until_ns: int) -> int | None:
         """Hands over the sends from before `until_ns`, and advances the backend to it."""
@@ -174,6 +195,8 @@ class NetworkRunner(Component):
     def _on_sends(self, packets: list[Send]) -> None:
         self._sends += packets
         self._unrecorded_sends += packets
+        if self._may_route:
+            self._routes.notice(packets)
 
     def _on_record(self, _: int = 0) -> None:
         """Packets become columns here, where they are at hand, so the recorder decodes none."""
@@ -184,8 +207,9 @@ class NetworkRunner(Component):
 
     def _on_states(self, batch: StateBatch) -> None:
         if self._running:
-            self.step(batch.time_ns, 0)
+            self._carry(batch.time_ns)
         self.context.states.update(batch)
+        self._routes.stale = True
         if self._network and self._running:
             self._network.move()
 
@@ -193,12 +217,11 @@ class NetworkRunner(Component):
         event, network, name = happening.event, self._network, self._spec.name
         if not (network and self._running) or event.get("network", name) != name:
             return
-        self.step(happening.time_ns, 0)
+        self._carry(happening.time_ns)
         action, silenced = event["action"], self._impairments.silenced
         if action == "set":
             self._spec = self._spec.changed(event["values"], "values", self.context.plan.folder)
             network.configure(self._spec)
-            self._read_traits(network)
         for vehicle in event["vehicles"]:
             if vehicle in self._members and silenced.get(vehicle) != "killed":
                 was_on, on = silenced.pop(vehicle, None) is None, action == "radio_on"
@@ -206,3 +229,5 @@ class NetworkRunner(Component):
                     silenced[vehicle] = "killed" if action == "kill" else "radio_off"
                 if on != was_on:
                     network.set_radio(vehicle, on)
+        self._read_traits(network)
+        self._routes.void()

@@ -36,6 +36,7 @@ class VehicleRunner(Component):
         self._simulator: Simulator[Any] | None = None
         self._sensors: list[tuple[str, Sensor[Any], Any, int]] = []
         self._commands: dict[int, Command] = {}
+        self._targets = b""
         self._extras: list[Extra] = []
         self._kills: list[int] = []
         self._out_of_action: set[int] = set()
@@ -69,6 +70,7 @@ class VehicleRunner(Component):
             simulator.hardware,
             simulator.reproducible,
             simulator.period_ns,
+            simulator.retargets,
             abilities=list(zip(context.rows, abilities, strict=True)),
         )
 
@@ -76,7 +78,9 @@ class VehicleRunner(Component):
         assert self._simulator
         context, period = self.context, self._simulator.period_ns
         context.time_ns = until_ns
-        wanted = not self._resting or bool(self._commands or self._extras or self._kills)
+        wanted = not self._resting or bool(
+            self._commands or self._targets or self._extras or self._kills
+        )
         if wanted and until_ns % period == 0 and until_ns > self._stepped_ns:
             self._step_simulator(self._simulator, until_ns)
             wanted = not self._resting
@@ -118,6 +122,8 @@ class VehicleRunner(Component):
         self._extras.clear()
         self._resting = simulator.step(now, commands)
         self._stepped_ns = now
+        if self._targets:
+            self._retarget(simulator)
         for vehicle in self._kills:
             simulator.kill(vehicle)
             context.disable(vehicle, "it was killed")
@@ -144,7 +150,15 @@ class VehicleRunner(Component):
             raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
 
+    def _retarget(self, simulator: Simulator[Any]) -> None:
+        table, self._targets = np.frombuffer(self._targets).reshape(-1, 5), b""
+        if lost := [*self._out_of_action, *self._operators]:
+            table = table[~np.isin(table[:, 0], [self.context.rows[vehicle] for vehicle in lost])]
+        simulator.retarget(table[:, 0].astype(np.intp), table[:, 1:4], table[:, 4])
+        self._resting = False
+
     def _on_commands(self, batch: Commands) -> None:
+        self._targets += batch.targets
         for command in batch.commands:
             if batch.operator and command.vehicle not in self._operators:
                 self._operators[command.vehicle] = f"taken over by {batch.operator}"

@@ -10,11 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend.states import COLUMNS
-from skyshoal.messages import Outcomes, Readings, Send, StateBatch, Traffic
+from skyshoal.messages import Outcomes, Readings, Routed, Send, StateBatch, Traffic
 
 Columns = dict[str, NDArray[Any]]
 
 _TEXT = "text"
+_OUT_OF_RANGE = np.array(["", "out_of_range"], object)
+_ROUTED_ROW = np.dtype(
+    {
+        "names": ["sent_ns", "packet", "time_ns", "size", "crc", "bytes", "destination"],
+        "formats": ["i8", "i8", "i8", "u4", "u4", "u4", "u2"],
+    }
+)
 
 
 def pack(columns: Columns) -> bytes:
@@ -52,10 +59,26 @@ def traffic(network: str, sends: Sequence[Send], outcomes: Sequence[Outcomes]) -
     crcs = _integers([zlib.crc32(packet.data) for packet in sends], np.uint32)
     return Traffic(
         network,
-        pack(send_columns(sends)) if sends else b"",
+        pack(send_columns(sends) if sends else {}),
         crcs.tobytes(),
-        pack(outcome_columns(outcomes)) if outcomes else b"",
+        pack(outcome_columns(outcomes) if outcomes else {}),
     )
+
+
+def routed_columns(routed: Routed) -> tuple[Columns, NDArray[np.uint32], Columns]:
+    """The sends, their payloads' CRCs, and the outcomes."""
+    rows = np.frombuffer(routed.rows, _ROUTED_ROW)
+    sends = {name: rows[name].copy() for name in ("sent_ns", "packet", "destination", "size")}
+    count, receiver = rows["bytes"] >> 1, np.frombuffer(routed.receivers, np.uint16)
+    outcomes = sends | {"time_ns": rows["time_ns"].copy(), "count": count, "receiver": receiver}
+    if np.count_nonzero(count) < len(count):
+        unheard = count == 0
+        count += unheard
+        lost = unheard.repeat(count)
+        outcomes["receiver"] = sends["destination"].repeat(count)
+        outcomes["receiver"][~lost] = receiver
+        outcomes |= {"reason": lost.view(np.uint8), "reasons": _OUT_OF_RANGE}
+    return sends, rows["crc"], outcomes
 
 
 def _integers(values: list[int], kind: type[np.integer]) -> NDArray[Any]:

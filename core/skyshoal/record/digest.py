@@ -21,13 +21,14 @@ class Digest:
     def __init__(self) -> None:
         self._sums: dict[str, int] = {}
 
-    def add_table(self, topic: str, keys: Columns, table: NDArray[np.float64]) -> None:
-        bits = table.view(np.uint64)
+    def add_table(self, topic: str, columns: Columns) -> None:
+        bits = columns["table"].view(np.uint64)
         content = (bits ^ (bits >> np.uint64(32))) @ _WEIGHTS[: bits.shape[1]]
-        self._add(topic, content, _mix(keys["time_ns"], keys["vehicle"]))
+        self._add(topic, content, _mix(columns["time_ns"], columns["vehicle"]))
 
-    def add_sends(self, topic: str, columns: Columns, payload_crcs: bytes) -> None:
-        self._add(topic, _mix(*columns.values()), np.frombuffer(payload_crcs, np.uint32))
+    def add_sends(self, topic: str, columns: Columns) -> None:
+        *described, crc = columns.values()
+        self._add(topic, _mix(*described), crc)
 
     def add_outcomes(self, topic: str, columns: Columns) -> None:
         # Linear in every part, so that an absent column is the same as one of blanks.

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import zstandard
 from mcap.writer import IndexType, Writer
+from numpy.typing import NDArray
 
 from skyshoal.backend import Block, Context, Observer, RunInfo
 from skyshoal.errors import BackendError
 from skyshoal.kernel.component import Component
-from skyshoal.messages import Happening, Notes, Readings, Report, StateBatch, Stop, Traffic
+from skyshoal.messages import Happening, Notes, Readings, Report, Routed, StateBatch, Stop, Traffic
 from skyshoal.record import blocks
-from skyshoal.record.digest import Digest
+from skyshoal.record.books import Books
 from skyshoal.record.folder import FORMAT, RECORDING
-from skyshoal.record.tally import FleetTally, NetworkTally
 
 _MOST_WARNINGS = 20
 
@@ -37,25 +37,25 @@ class Recorder(Component):
         self._writer.start(profile=f"skyshoal/{FORMAT}")
         self._writable = True
         self._channels: dict[str, int] = {}
-        self._digest = Digest()
-        self._networks = {k: NetworkTally(n.backend.name) for k, n in run.plan.networks.items()}
-        self._fleets: dict[bytes, FleetTally] = {}
+        self._books = Books(run.plan)
         self._entries: dict[int, dict[str, Any]] = {}
         self._warnings: list[str] = []
         self._states: defaultdict[bytes, list[StateBatch]] = defaultdict(list)
         self._readings: defaultdict[tuple[str, bytes], list[Readings]] = defaultdict(list)
-        self._traffic: list[Traffic] = []
+        self._traffic: list[tuple[str, blocks.Columns, NDArray[np.uint32], blocks.Columns]] = []
         self._notes = Notes()
         self._events: list[tuple[int, str]] = []
         self.on("states", StateBatch, lambda batch: self._states[batch.vehicles].append(batch))
         self.on("readings", Readings, lambda r: self._readings[r.sensor, r.vehicles].append(r))
-        self.on("traffic", Traffic, self._traffic.append)
+        self.on("traffic", Traffic, self._on_traffic)
+        self.on("routed", Routed, self._on_routed)
         self.on("notes", Notes, self._on_notes)
         self.on("event", Happening, self._on_event)
         self.on("report", Report, self._on_report)
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
-        written = [Block(topic, until_ns, columns) for topic, columns in self._take(until_ns)]
+        written = [Block(topic, until_ns, columns) for topic, columns in self._take()]
+        self._books.balance(until_ns)
         if written and self._writable:
             self._write(written)
         for observer in self._observers:
@@ -71,8 +71,10 @@ class Recorder(Component):
                 self._writer.finish()  # type: ignore[no-untyped-call]
 
     def summary(self, end_ns: int) -> dict[str, Any]:
+        books = self._books
+        books.balance(end_ns, final=True)
         vehicles: dict[int, dict[str, Any]] = {}
-        for fleet in self._fleets.values():
+        for fleet in books.fleets.values():
             for vehicle, entry in fleet.summary().items():
                 vehicles[vehicle] = entry | {"result": None} | self._entries.get(vehicle, {})
         if overflow := sum(entry.get("inbox_overflow", 0) for entry in vehicles.values()):
@@ -82,38 +84,31 @@ class Recorder(Component):
             )
         results = {vehicle: entry["result"] for vehicle, entry in sorted(vehicles.items())}
         return {
-            "digest": self._digest.finish(end_ns, results),
+            "digest": books.digest.finish(end_ns, results),
             "warnings": self._warnings,
-            "networks": {name: tally.summary(end_ns) for name, tally in self._networks.items()},
+            "networks": {name: tally.summary(end_ns) for name, tally in books.networks.items()},
             "vehicles": dict(sorted(vehicles.items())),
         }
 
-    def _take(self, now_ns: int) -> Iterator[tuple[str, blocks.Columns]]:
+    def _take(self) -> Iterator[tuple[str, blocks.Columns]]:
+        books = self._books
         for vehicles in list(self._states):
             keys, table = blocks.stack(self._states.pop(vehicles))
-            self._digest.add_table("states", keys, table)
-            if vehicles not in self._fleets:
-                self._fleets[vehicles] = FleetTally(vehicles)
-            self._fleets[vehicles].add(table)
+            books.add("states", keys | {"table": table}, table.nbytes, vehicles)
             yield "states", keys | blocks.state_columns(table)
         for sensor, vehicles in list(self._readings):
             readings = self._readings.pop((sensor, vehicles))
             keys, table = blocks.stack(readings)
-            self._digest.add_table(f"sensors/{sensor}", keys, table)
+            books.add(f"sensors/{sensor}", keys | {"table": table}, table.nbytes)
             yield f"sensors/{sensor}", keys | dict(zip(readings[0].fields, table.T, strict=True))
-        while self._traffic:
-            traffic = self._traffic.pop(0)
-            name, tally = traffic.network, self._networks[traffic.network]
-            if traffic.sends:
-                columns = blocks.unpack(traffic.sends)
-                self._digest.add_sends(f"sends/{name}", columns, traffic.payload_crcs)
-                tally.sent += len(columns["packet"])
-                yield f"sends/{name}", columns
-            if traffic.outcomes:
-                columns = blocks.unpack(traffic.outcomes)
-                self._digest.add_outcomes(f"outcomes/{name}", columns)
-                tally.add(columns, now_ns)
-                yield f"outcomes/{name}", columns
+        traffic, self._traffic = self._traffic, []
+        for network, sends, crcs, outcomes in traffic:
+            if sends:
+                books.add(f"sends/{network}", sends | {"crc": crcs}, 8 * crcs.nbytes)
+                yield f"sends/{network}", sends
+            if outcomes:
+                books.add(f"outcomes/{network}", outcomes, outcomes["receiver"].nbytes)
+                yield f"outcomes/{network}", outcomes
         notes, events, self._notes, self._events = self._notes, self._events, Notes(), []
         keyed = {"time_ns": np.int64, "vehicle": np.uint16}
         if notes.logs:
@@ -140,6 +135,14 @@ class Recorder(Component):
                 f"cannot write {self._path}: {error.strerror}. Free some space, or change --out."
             ) from None
 
+    def _on_traffic(self, traffic: Traffic) -> None:
+        sends, outcomes = blocks.unpack(traffic.sends), blocks.unpack(traffic.outcomes)
+        crcs = np.frombuffer(traffic.payload_crcs, np.uint32)
+        self._traffic.append((traffic.network, sends, crcs, outcomes))
+
+    def _on_routed(self, routed: Routed) -> None:
+        self._traffic.append((routed.network, *blocks.routed_columns(routed)))
+
     def _on_notes(self, notes: Notes) -> None:
         self._notes.logs += notes.logs
         self._notes.series += notes.series
@@ -157,4 +160,4 @@ class Recorder(Component):
         self._entries |= report.vehicles
         self.waiting += report.waiting
         for name, entry in report.networks.items():
-            self._networks[name].reported = entry
+            self._books.networks[name].reported = entry

@@ -6,6 +6,7 @@ import struct
 import tomllib
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -125,19 +126,26 @@ class Result:
         if not parts:
             keys = _COLUMNS.get(name, ["time", "vehicle"])
             return {key: np.empty(0, object if key in _TEXTS else float) for key in keys}
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        return _join(parts)
 
     def table_parts(self, name: str) -> Iterator[Columns]:
         """`table`, about a simulated second at a time, for runs too large to hold."""
         tables = [*_COLUMNS, *(f"sensors/{sensor}" for sensor in self.scenario["sensors"])]
         if name not in tables:
             raise ScenarioError(f"no table {name!r}. {suggest(name, tables)}")
-        wanted = {"packets": "outcomes/", "sends": "sends/"}.get(name, name)
-        for topic, _, columns in self.blocks(wanted):
+        if prefix := {"packets": "outcomes/", "sends": "sends/"}.get(name):
+            # Networks and hosts each write their own blocks of the same stretch of time.
+            for _, stretch in groupby(self.blocks(prefix), lambda block: block.time_ns):
+                parts = [
+                    self._packet_rows(b.topic.removeprefix(prefix), b.columns) for b in stretch
+                ]
+                rows = _join(parts)
+                order = np.lexsort((rows["packet"], rows["sent_at"]))
+                yield {key: values[order] for key, values in rows.items()}
+            return
+        for topic, _, columns in self.blocks(name):
             if topic == name:
                 yield {"time": columns.pop("time_ns") / SECOND, **columns}
-            elif wanted != name:
-                yield self._packet_rows(topic.removeprefix(wanted), columns)
 
     @staticmethod
     def attempts(block: Block) -> Columns:
@@ -202,3 +210,7 @@ class Result:
             "networks": {name: tally.summary(end_ns) for name, tally in networks.items()},
             "vehicles": {str(v): entries[v] | {"result": None} for v in sorted(entries)},
         }
+
+
+def _join(parts: list[Columns]) -> Columns:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}

@@ -1,19 +1,23 @@
 """The link model: queues packets at their senders, and judges each as its last bit leaves."""
 
 import math
+import struct
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from heapq import heapify, heappop, heappush
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import BROADCAST, SECOND, Fate, Network, Send, SettingError
+from skyshoal.backend import SECOND, Fate, Network, Send, SettingError
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.neighbours import Neighbours
 from skyshoal_net_link.propagation import Propagation
 from skyshoal_net_link.settings import LinkSettings
+
+_POINT = struct.Struct("3d")
 
 
 class Link(Network[LinkSettings]):
@@ -60,8 +64,11 @@ class Link(Network[LinkSettings]):
             for sender, receiver in sorted(self._links):
                 audiences[sender] += self._as_bytes[receiver]
             self._audience = audiences.__getitem__
-        self._by_attempt = bool(self._propagation or settings.bit_error_rate or self._links)
-        self._places: list[list[float]] = []
+        self._by_attempt = bool(
+            self._propagation or settings.bit_error_rate or self._links is not None
+        )
+        self._boundless = bool(np.isinf(self._range).all())
+        self._places: list[tuple[float, ...]] = []
 
     def move(self) -> None:
         self._neighbours.moved()
@@ -105,33 +112,41 @@ class Link(Network[LinkSettings]):
             self._leaving.append(heappop(self._sending))
             self._queued[self._leaving[-1][1].source] -= 1
 
+    def routes(self, flows: Collection[tuple[int, int]]) -> list[bytes] | None:
+        if self._by_attempt or self._sending or self.spec.settings.bitrate is not None:
+            return None
+        return self._in_reach(flows)
+
     def _judge(self, leaving: list[tuple[int, Send]]) -> None:
-        fates, links, audience = [], self._links, self._audience
-        for time_ns, packet in leaving:
-            source, destination = packet.source, packet.destination
-            if destination == BROADCAST:
-                if receivers := audience(source):
-                    fates.append(Fate(packet, time_ns, receivers))
-                else:
-                    why = "out_of_range" if links is None else "no_link"
-                    self.ledger.close(packet.id, time_ns, why)
-            elif links is not None and (source, destination) not in links:
-                self.ledger.close(packet.id, time_ns, "no_link")
-            elif self._by_attempt or self._in_range(source, destination):
-                fates.append(Fate(packet, time_ns, self._as_bytes[destination]))
+        fates, why = [], "out_of_range" if self._links is None else "no_link"
+        flows = [(packet.source, packet.destination) for _, packet in leaving]
+        for (time_ns, packet), receivers in zip(leaving, self._in_reach(flows), strict=False):
+            if receivers:
+                fates.append(Fate(packet, time_ns, receivers))
             else:
-                self.ledger.close(packet.id, time_ns, "out_of_range")
+                self.ledger.close(packet.id, time_ns, why)
         if fates and self._by_attempt:
             self._judge_attempts(fates)
         elif fates:
             self.ledger.settle(fates)
 
-    def _in_range(self, source: int, destination: int) -> bool:
-        if self._ranges[source] == math.inf:
-            return True
-        if not self._places:
-            self._places = self.context.states.position.tolist()
-        return math.dist(self._places[source], self._places[destination]) <= self._ranges[source]
+    def _in_reach(self, flows: Collection[tuple[int, int]]) -> list[bytes]:
+        """The receivers to consider for each source and destination."""
+        audience, ids, links = self._audience, self._as_bytes, self._links
+        if self._by_attempt or self._boundless:
+            return [
+                ids[to] * (links is None or (source, to) in links) if to else audience(source)
+                for source, to in flows
+            ]
+        if not self._places and any(map(itemgetter(1), flows)):
+            self._places = list(_POINT.iter_unpack(self.context.states.position.tobytes()))
+        places, ranges, dist = self._places, self._ranges, math.dist
+        return [
+            (ids[to] if dist(places[source], places[to]) <= ranges[source] else b"")
+            if to
+            else audience(source)
+            for source, to in flows
+        ]
 
     def _judge_attempts(self, fates: list[Fate]) -> None:
         settings, positions = self.spec.settings, self.context.states.position

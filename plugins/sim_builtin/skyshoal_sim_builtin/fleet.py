@@ -67,10 +67,6 @@ class Fleet(Simulator[S]):
     @abstractmethod
     def obey(self, row: int, command: Command) -> None: ...
 
-    def obey_all(self, commands: Sequence[Command]) -> None:
-        for command in commands:
-            self.obey(self.context.rows[command.vehicle], command)
-
     @abstractmethod
     def halt(self, row: int) -> None:
         """Makes `move` leave this vehicle where `states` has it, drawing no power."""
@@ -87,8 +83,8 @@ class Fleet(Simulator[S]):
             np.divide(power, states.voltage, out=states.current)
             for row in list(self._adrift):
                 self._drift(row)
-        if commands:
-            self.obey_all(commands)
+        for command in commands:
+            self.obey(self.context.rows[command.vehicle], command)
         for row in (states.energy >= self._capacity).nonzero()[0].tolist():
             states.energy[row], self._capacity[row] = self._capacity[row], np.inf
             self.kill(self.vehicles[row].id)

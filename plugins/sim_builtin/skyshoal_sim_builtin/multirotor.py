@@ -6,7 +6,6 @@ drag, which is why the real vehicle overshoots a fast leg and leans into wind on
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -52,6 +51,8 @@ class MultirotorSettings(FleetSettings):
 class Multirotor(Fleet[MultirotorSettings]):
     """Arrays have two rows, horizontal and vertical, so that one operation serves both."""
 
+    retargets = True
+
     def start(self) -> None:
         super().start()
         count, column = len(self.vehicles), self.column
@@ -69,7 +70,6 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._speed_limit = np.array([column("speed"), column("climb")])
         self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
         self._dt = np.array(self.dt + 0j)
-        self._cruise: list[float] = column("speed").tolist()
         self._climb, self._descent = column("climb"), column("descent")
         self._jerk_step = np.array([column("jerk") * self.dt] * 2)
         gain = np.minimum(column("jerk") / self._limit, 0.5 / self.dt)
@@ -150,22 +150,9 @@ class Multirotor(Fleet[MultirotorSettings]):
                 self._end_wait(row)
         return power
 
-    def obey_all(self, commands: Sequence[Command]) -> None:
-        """Moving a target is by far the commonest command, so those are set together."""
-        rows, speeds = [], []
-        targets: list[float] = []
-        seeking = self._seeking[0].tolist()
-        for command in commands:
-            row = self.context.rows[command.vehicle]
-            if command.action == "steer" and seeking[row]:
-                rows.append(row)
-                targets += command.target
-                speeds.append(command.rate or self._cruise[row])
-            else:
-                self.obey(row, command)
-        if rows:
-            east, north, up = np.array(targets).reshape(-1, 3).T
-            self._retarget(np.array(rows), north + 1j * east, up, speeds)
+    def retarget(self, rows: NDArray[np.intp], targets: NDArray[Any], speeds: NDArray[Any]) -> None:
+        east, north, up = targets.T
+        self._retarget(rows, north + 1j * east, up, speeds)
 
     def obey(self, row: int, command: Command) -> None:
         action, own, phase = (

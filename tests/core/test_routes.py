@@ -1,0 +1,127 @@
+"""Routes and retargeting are short cuts, so a run without them is the truth."""
+
+import asyncio
+from unittest import mock
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import skyshoal
+from skyshoal import Scenario
+from skyshoal.testing import assert_conserved
+from skyshoal_net_link.link import Link
+from skyshoal_sim_builtin.multirotor import Multirotor
+
+
+@attrs.define
+class Trail:
+    ids: list[int]
+
+
+async def chatter(me):
+    heard, moves = [], me.abilities.moves
+
+    def react(packet):
+        if isinstance(packet.data, Trail):
+            packet.data.ids.append(me.id)
+        heard.append((repr(packet), me.time))
+        if me.rng.random() < 0.2:
+            me.send(packet.source, b"reply")
+        if moves and me.rng.random() < 0.05:
+            me.set_velocity((1, 2, 0))
+        elif moves:
+            me.steer((me.rng.uniform(-60, 90), packet.source * 9, 10), me.rng.choice([None, 4, 15]))
+
+    me.on_packet(react)
+    me.every(0.07, lambda: me.broadcast(bytes(me.rng.randrange(9))))
+    me.every(0.11, lambda: me.send(me.id % len(me.ids) + 1, Trail([me.id])))
+    me.every(0.3, lambda: me.send(me.id, b"to myself"))
+    await asyncio.sleep(3 + me.id / 7)
+    return heard
+
+
+def scenario(air, **top):
+    vehicles = [
+        {"count": 4, "agent": chatter, "position": [0, 0, 10], "spacing": 18},
+        {"count": 2, "agent": chatter, "position": [30, 0, 10], "step": 0.03, "networks": ["air"]},
+        {"agent": chatter, "backend": "static", "position": [-15, 0, 0]},
+    ]
+    return Scenario(networks={"air": air, "spare": {"range": 19}}, vehicles=vehicles, **top)
+
+
+def the_long_way():
+    return mock.patch.object(Link, "routes", return_value=None)
+
+
+def assert_same(one, other):
+    assert one.results == other.results
+    assert (one.digest, one.networks) == (other.digest, other.networks)
+    for name in ("sends", "packets"):
+        np.testing.assert_equal(one.table(name), other.table(name))
+
+
+CHANGES = [
+    *({"delay": delay} for delay in (0, 0.03)),
+    *({"loss": loss} for loss in (0, 0.3)),
+    {"range": 15},
+    {"bitrate": 3000},
+    {"radios": {"2": {"range": 70}}},
+]
+EVENTS = st.one_of(
+    st.sampled_from([{"action": "set", "network": "air", "values": each} for each in CHANGES]),
+    st.builds(
+        dict,
+        action=st.sampled_from(["radio_off", "radio_on", "kill"]),
+        vehicles=st.lists(st.integers(1, 3), min_size=1, max_size=1),
+    ),
+)
+
+
+@settings(max_examples=25)
+@given(
+    air=st.fixed_dictionaries(
+        {},
+        optional={
+            "range": st.floats(10, 40),
+            "delay": st.sampled_from([0.005, 0.1, 0.4321]),
+            "loss": st.sampled_from([0.1, 1]),
+        },
+    ),
+    events=st.lists(st.tuples(st.sampled_from([0.5, 1, 1.2345, 2.01]), EVENTS), max_size=4),
+    resolution=st.sampled_from([0, 0.001, 0.03]),
+    seed=st.integers(0, 99),
+)
+def test_short_cuts_change_nothing(tmp_path_factory, air, events, resolution, seed):
+    events = [{"at": at, **event} for at, event in events]
+    busy = scenario(air, events=events, clock={"resolution": resolution}, seed=seed, duration=3.6)
+    quick = skyshoal.run(busy, out=tmp_path_factory.mktemp("quick"))
+    with the_long_way(), mock.patch.object(Multirotor, "retargets", False):
+        slow = skyshoal.run(busy, out=tmp_path_factory.mktemp("slow"))
+    assert_same(quick, slow)
+    assert_conserved(quick)
+
+
+@pytest.mark.parametrize("options", [{"workers": 2}, {"workers": 3}, {"speed": 10}])
+@pytest.mark.parametrize("air", [{"range": 25, "delay": 0.005}, {"range": 30, "loss": 0.2}])
+def test_routes_cross_hosts_and_survive_pacing(run, air, options):
+    with the_long_way():
+        slow = run(scenario(air))
+    assert_same(run(scenario(air), **options), slow)
+
+
+@pytest.mark.parametrize("backend", ["static", "multirotor"])
+def test_regular_traffic_stops_reaching_the_backend_and_is_all_counted(simulate, backend):
+    async def agent(me):
+        me.every(0.1, lambda: me.broadcast(b""))
+        await asyncio.sleep(100)
+
+    with mock.patch.object(Link, "send", autospec=True, side_effect=Link.send) as send:
+        result = simulate(agent, count=4, duration=50, backend=backend, position=[0, 0, 5])
+    sent = result.networks["air"]["sent"]
+    assert 4 * 498 <= sent <= 4 * 500
+    assert result.networks["air"]["attempts"] == 3 * sent
+    assert sum(len(call.args[1]) for call in send.call_args_list) < sent / 30
+    assert (np.diff(result.table("sends")["sent_at"]) >= 0).all()
