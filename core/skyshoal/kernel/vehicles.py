@@ -107,19 +107,11 @@ class VehicleRunner(Component):
 
     def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
         context, pilot = self.context, self._pilot
-        given, self._commands = self._commands, {}
-        for vehicle in self._newly_taken:
-            self._answers.append(Answer(now, vehicle, "taken", reason=self._operators[vehicle]))
-        self._newly_taken.clear()
-        commands = [
-            # Turns on a path are ours already; `goto` and the rest need translating.
-            command if command.ticket < 0 else pilot.translate(context.rows[vehicle], command)
-            for vehicle, command in sorted(given.items())
-            if vehicle not in self._out_of_action
-        ]
-        for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
-            simulator.on_extra(extra)
-        self._extras.clear()
+        commands = self._take_commands(now) if self._commands else []
+        if self._extras:
+            for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
+                simulator.on_extra(extra)
+            self._extras.clear()
         self._resting = simulator.step(now, commands)
         self._stepped_ns = now
         if self._targets:
@@ -149,6 +141,19 @@ class VehicleRunner(Component):
         if not math.isfinite(context.states.position.sum()):
             raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
+
+    def _take_commands(self, now: int) -> list[Command]:
+        given, self._commands = self._commands, {}
+        for vehicle in self._newly_taken:
+            self._answers.append(Answer(now, vehicle, "taken", reason=self._operators[vehicle]))
+        self._newly_taken.clear()
+        rows, translate = self.context.rows, self._pilot.translate
+        return [
+            # Turns on a path are ours already; `goto` and the rest need translating.
+            command if command.ticket < 0 else translate(rows[vehicle], command)
+            for vehicle, command in sorted(given.items())
+            if vehicle not in self._out_of_action
+        ]
 
     def _retarget(self, simulator: Simulator[Any]) -> None:
         table, self._targets = np.frombuffer(self._targets).reshape(-1, 5), b""

@@ -48,6 +48,7 @@ class Fleet(Simulator[S]):
     def start(self) -> None:
         self.period_ns = nanoseconds(self.vehicles[0].settings.step)
         self.dt = self.period_ns / SECOND
+        self._dt = np.array(self.dt)  # numpy converts a Python number afresh at each use
         self.time = 0.0
         self._capacity = self.column("battery_wh") * 3600
         self._full_voltage = self.column("voltage") * (1 + _VOLTAGE_SWING / 2)
@@ -78,9 +79,9 @@ class Fleet(Simulator[S]):
         if not self._resting:
             power = self.move()
             drawing = bool(np.count_nonzero(power))
-            states.energy += power * self.dt
-            np.subtract(self._full_voltage, self._sag * states.energy, out=states.voltage)
-            np.divide(power, states.voltage, out=states.current)
+            states.energy += power * self._dt
+            np.subtract(self._full_voltage, self._sag * states.energy, states.voltage)
+            np.divide(power, states.voltage, states.current)
             for row in list(self._adrift):
                 self._drift(row)
         for command in commands:

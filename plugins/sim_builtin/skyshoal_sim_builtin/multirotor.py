@@ -1,9 +1,4 @@
-"""A multirotor that flies as ArduCopter does in GUIDED mode.
-
-A reference trajectory is shaped under speed, acceleration and jerk limits, and the airframe
-follows it through ArduCopter's default position and velocity loops. Those loops do not know of
-drag, which is why the real vehicle overshoots a fast leg and leans into wind only gradually.
-"""
+"""A multirotor's commands and phases, from arming to landing. `flight` has its dynamics."""
 
 import math
 from typing import Any
@@ -16,13 +11,12 @@ from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command, Phase, SettingError, setting
 from skyshoal.scenario import VehicleSpec
 from skyshoal_sim_builtin.fleet import GRAVITY, Fleet, FleetSettings
+from skyshoal_sim_builtin.flight import Flight
 
 _SLOW_LANDING_HEIGHT = 10.0
 _DISARM_DELAY = 2.1
 _IDLE_DISARM_DELAY = 10.0
 _IDLE_POWER = 0.01
-# numpy converts a Python number afresh for each operation, which costs more than the operation.
-_VELOCITY_GAIN, _HALF, _TINY = np.array(2 + 0j), np.array(0.5 + 0j), np.array(1e-12)
 _GUST_SECONDS = 4.0
 
 
@@ -49,41 +43,19 @@ class MultirotorSettings(FleetSettings):
 
 
 class Multirotor(Fleet[MultirotorSettings]):
-    """Arrays have two rows, horizontal and vertical, so that one operation serves both."""
-
     retargets = True
 
     def start(self) -> None:
         super().start()
         count, column = len(self.vehicles), self.column
-        (
-            self._position,
-            self._velocity,
-            self._acceleration,
-            self._target,
-            self._asked,
-            self._error,
-            self._error_rate,
-            self._integral,
-        ) = np.zeros((8, 2, count), complex)
-        self._seeking, self._airborne = np.zeros((2, count)), np.zeros((2, count), complex)
-        self._speed_limit = np.array([column("speed"), column("climb")])
-        self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
-        self._dt = np.array(self.dt + 0j)
+        self._flight = Flight(self.states, self.dt, column)
+        self._airborne: set[int] = set()
         self._climb, self._descent = column("climb"), column("descent")
-        self._jerk_step = np.array([column("jerk") * self.dt] * 2)
-        gain = np.minimum(column("jerk") / self._limit, 0.5 / self.dt)
-        self._gain, self._approach_gain = gain + 0j, gain / 2
-        self._linear_zone = self._limit / 2 / self._approach_gain**2
-        self._drag = np.array([column("drag"), np.zeros(count)], complex)
-        east, north, up = column("wind").T
-        self._steady_wind = self._wind = np.array([north + 1j * east, up])
+        self._steady_wind = self._flight.wind
         self._gusts, self._gust = column("gusts"), np.zeros(count, complex)
         self._gusty = bool(self._gusts.any())
         self._ids = np.array([vehicle.id for vehicle in self.vehicles])
-        self._turn_step, self._hover_power = column("turn_rate") * self.dt, column("hover_power")
-        self._yaw_step, self._base_power = np.zeros((2, count))
-        self._faces_travel = np.ones(count, bool)
+        self._hover_power, self._base_power = column("hover_power"), np.zeros(count)
         self._timers: dict[int, float] = {}
         """For vehicles that are armed on the ground: when they lift off, or disarm."""
         self._climbing_to: dict[int, float] = {}
@@ -101,52 +73,18 @@ class Multirotor(Fleet[MultirotorSettings]):
         )
 
     def move(self) -> NDArray[np.float64]:
-        dt, states, velocity, acceleration = (
-            self._dt,
-            self.states,
-            self._velocity,
-            self._acceleration,
-        )
-        offset = self._target - self._position
-        distance = np.abs(offset)
-        # The speed from which half the acceleration limit stops it in time; linear at the end.
-        near = np.minimum(distance, self._linear_zone)
-        speed = near * self._approach_gain
-        speed *= speed
-        speed += self._limit * (distance - near)
-        np.minimum(np.sqrt(speed), self._speed_limit, out=speed)
-        offset *= speed * self._seeking / (distance + _TINY)
-        offset += self._asked
-        offset -= velocity
-        offset *= self._gain
-        acceleration += _clip(_clip(offset, self._limit) - acceleration, self._jerk_step)
-        gained = acceleration * dt
-        self._position += (velocity + gained * _HALF) * dt
-        velocity += gained
-
         if self._gusty:
             self._blow()
-        error, error_rate = self._error, self._error_rate
-        drag = (velocity + error_rate - self._wind) * self._drag * self._airborne
-        shortfall = error + error_rate  # the position and integral gains are 1
-        self._integral += shortfall * dt
-        correction = shortfall * _VELOCITY_GAIN + self._integral
-        error_rate -= (correction + drag) * dt
-        error += error_rate * dt
-
-        place, motion = self._position + error, velocity + error_rate
-        states.position[:, 0], states.velocity[:, 0] = place[0].imag, motion[0].imag
-        states.position[:, 1:], states.velocity[:, 1:] = place.real.T, motion.real.T
-        thrust = acceleration - correction
-        lift = thrust[1].real + GRAVITY
-        self._turn(velocity[0], thrust[0] / lift)
-        power: NDArray[np.float64] = np.hypot(np.abs(thrust[0]), lift) * self._base_power
-        for row in (place[1].real < 0).nonzero()[0].tolist():
-            self._touch_ground(row)
+        power, height = self._flight.step() * self._base_power, self._flight.height
+        if height.item(height.argmin()) < 0:
+            for row in (height < 0).nonzero()[0].tolist():
+                self._flight.touch_ground(row)
+                if row in self._landing:
+                    self._idle(row, Phase.LANDING, _DISARM_DELAY)
         for row in self._landing:
             self._descend(row)
-        for row, when in list(self._timers.items()):
-            if self.time >= when - 1e-9:
+        if self._timers:
+            for row in [row for row, when in self._timers.items() if self.time >= when - 1e-9]:
                 self._end_wait(row)
         return power
 
@@ -161,7 +99,7 @@ class Multirotor(Fleet[MultirotorSettings]):
             self.states.phase.item(row),
         )
         east, north, up = command.target
-        if not self._airborne[0, row]:
+        if row not in self._airborne:
             self._obey_on_the_ground(row, command)
             return
         if action in ("arm", "disarm"):
@@ -182,31 +120,20 @@ class Multirotor(Fleet[MultirotorSettings]):
             self.context.log(
                 "a velocity was cut to the vehicle's limits", command.vehicle, "WARNING"
             )
-        self._seeking[:, row] = 0
-        self._asked[0, row] = level * min(1, own.max_speed / (abs(level) or 1))
-        self._asked[1, row] = allowed
-        self._faces_travel[row] = action != "velocity" or command.rate is None
-        self._yaw_step[row] = (command.rate or 0) * self.dt
+        flight = self._flight
+        flight.speed_limit[:, row] = 0
+        flight.asked[:, row] = level * min(1, own.max_speed / (abs(level) or 1)), allowed
+        flight.faces_travel[row] = action != "velocity" or command.rate is None
+        flight.yaw_step[row] = (command.rate or 0) * self.dt
         if action == "land":
             self.states.phase[row] = Phase.LANDING
             self._landing.add(row)
             self._descend(row)
 
     def halt(self, row: int) -> None:
-        east, north, up = self.states.position[row]
-        self._position[:, row] = self._target[:, row] = complex(north, east), up
-        for array in (
-            self._velocity,
-            self._acceleration,
-            self._asked,
-            self._error,
-            self._error_rate,
-            self._integral,
-            self._airborne,
-            self._seeking,
-        ):
-            array[:, row] = 0
-        self._base_power[row] = self._yaw_step[row] = self.states.velocity[row] = 0
+        self._flight.halt(row)
+        self._base_power[row] = self.states.velocity[row] = 0
+        self._airborne.discard(row)
         self._landing.discard(row)
         self._timers.pop(row, None)
         self._climbing_to.pop(row, None)
@@ -240,43 +167,28 @@ class Multirotor(Fleet[MultirotorSettings]):
 
     def _lift_off(self, row: int, height: float) -> None:
         self.states.phase[row] = Phase.ACTIVE
-        self._airborne[:, row] = 1
+        self._airborne.add(row)
+        self._flight.lift_off(row)
         self._base_power[row] = self._hover_power[row] / GRAVITY
-        self._seek(row, self._position[0, row], height, self.vehicles[row].settings.speed)
+        self._seek(row, self._flight.position[0, row], height, self.vehicles[row].settings.speed)
 
     def _seek(self, row: int, level: complex, up: float, speed: float) -> None:
-        self._seeking[:, row], self._asked[:, row] = 1, 0
-        self._faces_travel[row], self._yaw_step[row] = True, 0
+        flight = self._flight
+        flight.asked[:, row], flight.faces_travel[row], flight.yaw_step[row] = 0, True, 0
         self._retarget(row, level, up, speed)
 
     def _retarget(self, rows: Any, level: Any, up: Any, speed: Any) -> None:
-        self._target[0, rows], self._target[1, rows] = level, up * (up > 0)
-        rising = up > self._position[1, rows].real
-        self._speed_limit[0, rows] = speed
-        self._speed_limit[1, rows] = np.where(rising, self._climb[rows], self._descent[rows])
+        flight = self._flight
+        flight.target[0][rows], flight.target[1][rows] = level, up * (up > 0)
+        rising = up > flight.position[1][rows].real
+        flight.speed_limit[0][rows] = speed
+        flight.speed_limit[1][rows] = np.where(rising, self._climb[rows], self._descent[rows])
 
     def _descend(self, row: int) -> None:
         own = self.vehicles[row].settings
         room = max(self.states.position[row, 2] - _SLOW_LANDING_HEIGHT, 0)
         braking_speed = math.sqrt(2 * own.vertical_acceleration * room)
-        self._asked[1, row] = -max(own.landing_speed, min(own.descent, braking_speed))
-
-    def _touch_ground(self, row: int) -> None:
-        self.states.position[row, 2] = self.states.velocity[row, 2] = 0
-        self._position[1, row] = self._velocity[1, row] = self._acceleration[1, row] = 0
-        if row in self._landing:
-            self._idle(row, Phase.LANDING, _DISARM_DELAY)
-
-    def _turn(self, velocity: NDArray[Any], lean: NDArray[Any]) -> None:
-        states = self.states
-        to_body = np.exp(-1j * states.heading)
-        lean, velocity = lean * to_body, velocity * to_body
-        np.arctan(lean.imag, out=states.roll)
-        np.arctan(-lean.real, out=states.pitch)
-        swing = np.arctan2(velocity.imag, velocity.real)
-        swing *= self._faces_travel & (np.abs(velocity) > 0.5)
-        swing = np.minimum(np.maximum(swing + self._yaw_step, -self._turn_step), self._turn_step)
-        np.mod(states.heading + swing, math.tau, out=states.heading)
+        self._flight.asked[1, row] = -max(own.landing_speed, min(own.descent, braking_speed))
 
     def _blow(self) -> None:
         north, east = self.context.dice("gusts").normal(
@@ -284,9 +196,4 @@ class Multirotor(Fleet[MultirotorSettings]):
         )
         keep = math.exp(-self.dt / _GUST_SECONDS)
         self._gust = self._gust * keep + (north + 1j * east) * self._gusts * math.sqrt(1 - keep**2)
-        self._wind = self._steady_wind + self._gust
-
-
-def _clip(vectors: NDArray[Any], limit: NDArray[Any]) -> NDArray[Any]:
-    vectors *= limit / np.maximum(np.abs(vectors), limit)
-    return vectors
+        self._flight.wind = self._steady_wind + self._gust
