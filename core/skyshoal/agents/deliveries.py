@@ -1,8 +1,7 @@
 """Packets that have a time of arrival and wait for it."""
 
-import struct
-from collections.abc import Callable
-from functools import cache
+from array import array
+from collections.abc import Sequence
 from heapq import heappush
 from itertools import compress, repeat
 from typing import Any
@@ -13,15 +12,10 @@ from skyshoal.backend import Context
 from skyshoal.errors import BackendError
 from skyshoal.messages import NEVER, Fate, Outcomes, Send
 
-Delivery = tuple[int, str, int, tuple[int, ...], Packet]
+Delivery = tuple[int, str, int, Sequence[int], Packet]
 """Arrival, network, packet id, receivers, packet. It sorts into delivery order."""
 
 _IS_ZERO = bytes([1]) + bytes(255)
-
-
-@cache
-def id_reader(size: int) -> Callable[[bytes], tuple[int, ...]]:
-    return struct.Struct(f"{size // 2}H").unpack
 
 
 class Deliveries:
@@ -45,7 +39,7 @@ class Deliveries:
         end, hosted = 0, self._hosted
         for fate in outcomes.fates:
             sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
-            receivers = id_reader(len(packed))(packed)
+            receivers: Sequence[int] = array("H", packed)
             start, sent_ns = end, sent.time_ns
             end += len(receivers)
             if hosted.isdisjoint(receivers):
@@ -78,7 +72,7 @@ class Deliveries:
         source, sent_at, packet_id = self.ids[sent.source], sent.time_ns / 1e9, sent.id
         levels: Any = memoryview(outcomes.rssi_dbm).cast("f")[part] or repeat(None)
         for receiver, reason, later_ns, level in zip(
-            id_reader(len(fate.receivers))(fate.receivers),
+            array("H", fate.receivers),
             outcomes.reason[part] or repeat(0),
             memoryview(outcomes.later_ns).cast("q")[part] or repeat(0),
             levels,

@@ -33,7 +33,7 @@ class Blocked(SystemExit):
 class Timer:
     """A scheduled call."""
 
-    __slots__ = ("args", "callback", "context", "owner", "period_ns")
+    __slots__ = ("args", "callback", "context", "owner", "period_ns", "round")
 
     def __init__(
         self,
@@ -45,12 +45,17 @@ class Timer:
     ) -> None:
         self.callback: Callable[..., Any] | None = callback
         self.args, self.owner, self.context, self.period_ns = args, owner, context, period_ns
+        self.round: deque[Entry] | None = None
+        """Timers of one period fire in turn, so they queue, and only the first is in the heap."""
 
     def cancel(self) -> None:
         self.callback, self.args = None, ()
 
     def cancelled(self) -> bool:
         return self.callback is None
+
+
+Entry = tuple[int, int, Timer]
 
 
 class VirtualLoop(asyncio.AbstractEventLoop):
@@ -67,12 +72,13 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         """The vehicle whose code is running."""
         self.ended: set[int] = set()
         self.ready: deque[Timer] = deque()
-        self.timers: list[tuple[int, int, Timer]] = [(NEVER, 0, Timer(int, (), 0))]
+        self.timers: list[Entry] = [(NEVER, 0, Timer(int, (), 0))]
         self.order = count(1)
         self.tasks: defaultdict[int, dict[asyncio.Task[Any], None]] = defaultdict(dict)
         self.closed = False
         self._raised: defaultdict[int, list[weakref.ref[asyncio.Task[Any]]]] = defaultdict(list)
         self._tidy_at = 1024
+        self._rounds: dict[int, deque[Entry]] = {}
 
     def schedule(self, time_ns: int, timer: Timer) -> Timer:
         heappush(self.timers, (time_ns, next(self.order), timer))
@@ -102,11 +108,17 @@ class VirtualLoop(asyncio.AbstractEventLoop):
             elif time_ns >= self.limit:
                 return
             elif (callback := timer.callback) is None or timer.owner in ended:
-                heappop(timers)
+                self._pop_timer()
             else:
                 self.now, self.owner = time_ns, timer.owner
                 if timer.period_ns:
-                    heapreplace(timers, (time_ns + timer.period_ns, next(self.order), timer))
+                    again = time_ns + timer.period_ns, next(self.order), timer
+                    if (turns := timer.round) is None:
+                        self._join_round(again)
+                    else:
+                        turns.append(again)
+                        turns.popleft()
+                        heapreplace(timers, turns[0])
                     if (result := callback()) is not None:
                         self.adopt(result)
                 else:
@@ -132,12 +144,29 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         timers = self.timers
         if len(timers) > self._tidy_at:
             # Long timeouts that were cancelled would otherwise pile up until they expire.
-            timers[:] = [entry for entry in timers if entry[2].callback is not None]
+            timers[:] = [entry for entry in timers if entry[2].round or not entry[2].cancelled()]
             heapify(timers)
             self._tidy_at = 1024 + 2 * len(timers)
         while timers[0][2].callback is None or timers[0][2].owner in self.ended:
-            heappop(timers)
+            self._pop_timer()
         return timers[0][0]
+
+    def _join_round(self, again: Entry) -> None:
+        """For a periodic timer that has fired for the first time."""
+        timer = heappop(self.timers)[2]
+        turns = timer.round = self._rounds.setdefault(timer.period_ns, deque())
+        turns.append(again)
+        if len(turns) == 1:
+            heappush(self.timers, again)
+
+    def _pop_timer(self) -> None:
+        timer = heappop(self.timers)[2]
+        if turns := timer.round:
+            turns.popleft()
+            if turns:
+                heappush(self.timers, turns[0])
+            else:
+                del self._rounds[timer.period_ns]
 
     def adopt(self, result: object) -> None:
         """Runs what an `async` callback returned."""

@@ -1,9 +1,9 @@
 """Where agents' packets go: by a route that the network gave ahead, or else to the network."""
 
+from array import array
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
-from skyshoal.agents.deliveries import id_reader
 from skyshoal.agents.inbox import Packet
 from skyshoal.messages import ROUTED_ROW, Fate, Outcomes, Ready, Routed, Routes, Send, round_up
 
@@ -55,12 +55,13 @@ class Outbox:
         if not packed:
             return
         self._receivers += packed
-        receivers = (to,) if to else id_reader(len(packed))(packed)
-        if kind or not (self._alone or self._host.hosted.issuperset(receivers)):
-            fate = Fate(Send(now, source, packet_id, to, data, kind), arrival, packed)
-            self._host.deliveries.add(Outcomes(self.network, [fate]))
-            if not self._host.hosted.issuperset(receivers):
-                self._for_other_hosts.append(fate)
+        receivers = (to,) if to else array("H", packed)
+        if not (self._alone or self._host.hosted.issuperset(receivers)):
+            sent = Send(now, source, packet_id, to, data, kind)
+            self._for_other_hosts.append(Fate(sent, arrival, packed))
+        if kind:
+            sent = Send(now, source, packet_id, to, data, kind)
+            self._host.deliveries.add(Outcomes(self.network, [Fate(sent, arrival, packed)]))
         else:
             packet = Packet(source, data, self.network, now / 1e9, arrival / 1e9)
             self._schedule(now, (arrival, self.network, packet_id, receivers, packet))

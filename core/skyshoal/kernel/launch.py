@@ -25,6 +25,7 @@ from skyshoal.scenario import Scenario, resolve
 from skyshoal.scenario.source import Overrides
 
 
+@calm_collector()
 def run(
     scenario: str | os.PathLike[str] | Scenario,
     *,
@@ -100,7 +101,7 @@ def _execute(
     clock: Clock | None = None
     status, error, started = "failed", "", time.monotonic()
     starting, deadlocked = True, False
-    with signals_as_requests(control, lambda: starting), calm_collector(), ExitStack() as cleanup:
+    with signals_as_requests(control, lambda: starting), ExitStack() as cleanup:
         bus = Bus()
         cleanup.callback(bus.close)
         cleanup.callback(recorder.close)

@@ -41,7 +41,7 @@ def signals_as_requests(
 def calm_collector() -> Iterator[None]:
     """Packets come and go by the thousand, and each wave would set off a useless collection."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(max(thresholds[0], 50_000), *thresholds[1:])
+    gc.set_threshold(max(thresholds[0], 200_000), *thresholds[1:])
     try:
         yield
     finally:
