@@ -1,7 +1,7 @@
 """What components say to each other. A message is a batch: one frame a topic a window.
 
-Messages are attrs classes, encoded as MessagePack. The rows inside them are msgspec structs,
-which decode several times faster. Nothing is pickled.
+They travel as MessagePack, and nothing is pickled. Those that come with every window are msgspec
+structs, which decode several times faster than attrs classes.
 """
 
 import math
@@ -133,16 +133,14 @@ class Ready:
     abilities: list[tuple[int, Abilities]] = attrs.Factory(list)
 
 
-@attrs.define
-class StateBatch:
+class StateBatch(msgspec.Struct, array_like=True, gc=False):
     time_ns: int
     vehicles: bytes
     table: bytes
     """float64, a row a vehicle, in the order of `backend.states.COLUMNS`."""
 
 
-@attrs.define
-class Readings:
+class Readings(msgspec.Struct, array_like=True, gc=False):
     time_ns: int
     sensor: str
     fields: tuple[str, ...]
@@ -150,8 +148,7 @@ class Readings:
     table: bytes
 
 
-@attrs.define
-class Commands:
+class Commands(msgspec.Struct, array_like=True, gc=False):
     commands: list[Command]
     operator: str = ""
     """Who gave them, if not the agent. An operator takes the vehicle from its agent."""
@@ -159,8 +156,7 @@ class Commands:
     """For vehicles that were steering already: float64 rows of row, east, north, up, speed."""
 
 
-@attrs.define
-class Outcomes:
+class Outcomes(msgspec.Struct, array_like=True, gc=False):
     """What became of packets. The three columns have an entry an attempt, or are empty."""
 
     network: str
@@ -174,8 +170,7 @@ class Outcomes:
     reasons: tuple[str, ...] = ()
 
 
-@attrs.define
-class Routes:
+class Routes(msgspec.Struct, array_like=True, gc=False):
     """Who hears each flow, and how much later, until the next such message."""
 
     network: str
@@ -188,8 +183,7 @@ ROUTED_ROW = struct.Struct("=3q3IH")
 """Sent, id, arrival, size, the payload's CRC, bytes of receivers, destination."""
 
 
-@attrs.define
-class Routed:
+class Routed(msgspec.Struct, array_like=True, gc=False):
     """The packets that a host has sent by routes since the last recording."""
 
     network: str
@@ -197,8 +191,7 @@ class Routed:
     receivers: bytes
 
 
-@attrs.define
-class Traffic:
+class Traffic(msgspec.Struct, array_like=True, gc=False):
     """A network's sends and outcomes since the last recording, as the recording's columns."""
 
     network: str

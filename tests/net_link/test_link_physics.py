@@ -63,7 +63,7 @@ def test_the_spatial_index_agrees_with_comparing_every_pair(count, seed, varied)
         for one in rng.integers(1, count + 1, rng.choice([2, 20])).tolist():
             near = np.linalg.norm(places - places[one], axis=1) <= reach[one - 1]
             near[[0, one]] = False
-            assert np.frombuffer(index.of(one), np.uint16).tolist() == near.nonzero()[0].tolist()
+            assert np.frombuffer(index[one], np.uint16).tolist() == near.nonzero()[0].tolist()
 
 
 def test_a_broadcast_that_reaches_nobody_says_why(link):

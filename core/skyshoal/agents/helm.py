@@ -1,9 +1,9 @@
 """An agent's side of vehicle commands: refuses what cannot work, and awaits the rest."""
 
 import asyncio
-import math
 import struct
 from collections.abc import Sequence
+from math import hypot
 from typing import TYPE_CHECKING
 
 from skyshoal.errors import CommandError, Superseded
@@ -22,15 +22,15 @@ class Orders:
     def __init__(self, simulator: Ready) -> None:
         self.simulator, self.period_ns = simulator.name, simulator.period_ns
         self.retargets = simulator.retargets
-        self.latest: dict[int, Command | bytes] = {}
-        """Bytes are a row of `Commands.targets`."""
-        self.due_ns = 0
+        self.commands: dict[int, Command] = {}
+        self.targets: dict[int, bytes] = {}
+        """Rows of `Commands.targets`."""
+        self.due_ns = NEVER
 
     def take(self) -> Commands:
-        latest, self.latest = self.latest.values(), {}
-        targets = [order for order in latest if type(order) is bytes]
-        commands = [order for order in latest if type(order) is Command]
-        return Commands(commands, targets=b"".join(targets))
+        taken = Commands(list(self.commands.values()), "", b"".join(self.targets.values()))
+        self.commands, self.targets, self.due_ns = {}, {}, NEVER
+        return taken
 
 
 class Helm:
@@ -39,6 +39,7 @@ class Helm:
     ) -> None:
         self._host, self._vehicle, self.abilities, self.orders = host, vehicle, abilities, orders
         self._loop, self._row = host.loop, float(row)
+        self._floor, self._ceiling = abilities.floor, abilities.ceiling
         self._backend = host.plan.vehicle(vehicle).backend.name
         self._out_of_action = "" if abilities.moves else f"a {self._backend} vehicle stays in place"
         self.ticket = 0
@@ -55,22 +56,24 @@ class Helm:
     def steer(self, position: Sequence[float], speed: float | None) -> None:
         if speed != self._speed:
             self._rate, self._speed = self.speed(speed) or self.abilities.cruise_speed, speed
-        target, orders = self.point(position), self.orders
-        if self._loop.now < self._steering_from_ns:
-            self.give(Command(self._vehicle, "steer", target, speed))
+        east, north, up = position
+        orders = self.orders
+        if (
+            self._loop.now >= self._steering_from_ns
+            and self._floor <= up <= self._ceiling
+            and hypot(east, north, up) < _FAR
+        ):
+            if orders.due_ns == NEVER:
+                self._host.orders_begin(orders)
+            orders.targets[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
+        else:
+            self.give(Command(self._vehicle, "steer", self.point((east, north, up)), speed))
             self._steering_from_ns = orders.due_ns if orders.retargets else NEVER
-            return
-        if not orders.latest:
-            self._host.orders_begin(orders)
-        east, north, up = target
-        orders.latest[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
 
     def point(self, position: Sequence[float]) -> Point:
-        east, north, up = position
-        can = self.abilities
-        if not (can.floor <= up <= can.ceiling and math.hypot(east, north, up) < _FAR):
-            finite(position)
-            side, limit = ("below", can.floor) if up < can.floor else ("above", can.ceiling)
+        east, north, up = finite(position)
+        if not self._floor <= up <= self._ceiling:
+            side, limit = ("below", self._floor) if up < self._floor else ("above", self._ceiling)
             raise CommandError(
                 f"cannot reach ({east:g}, {north:g}, {up:g}): a {self._backend} vehicle cannot go "
                 f"{side} up = {limit:g}"
@@ -104,9 +107,11 @@ class Helm:
         if self._awaited is not None:
             self.finish(self.ticket, Superseded(f"a later {action} command replaced this one"))
         self._commanded, self._steering_from_ns = True, NEVER
-        if not self.orders.latest:
-            self._host.orders_begin(self.orders)
-        self.orders.latest[self._vehicle] = command
+        orders = self.orders
+        if orders.due_ns == NEVER:
+            self._host.orders_begin(orders)
+        orders.commands[self._vehicle] = command
+        orders.targets.pop(self._vehicle, None)
 
     async def complete(self, command: Command) -> None:
         self.give(command)
@@ -138,7 +143,7 @@ class Helm:
 
 def finite(values: Sequence[float]) -> Point:
     east, north, up = values
-    if not math.hypot(east, north, up) < _FAR:
+    if not hypot(east, north, up) < _FAR:
         raise ValueError(f"need three finite numbers, not {values!r}")
     return float(east), float(north), float(up)
 

@@ -207,7 +207,8 @@ class AgentHost(Component):
             # Held until the simulator's step, so that only each vehicle's last one travels.
             upto = NEVER if len(self.loop.ended) == len(self.hosted) else self.loop.limit
             for orders in [orders for orders in self._ordering if orders.due_ns <= upto]:
-                self.publish(f"commands/{orders.simulator}", orders.take(), orders.due_ns)
+                due_ns = orders.due_ns
+                self.publish(f"commands/{orders.simulator}", orders.take(), due_ns)
                 self._ordering.remove(orders)
 
     def _tell_due(self) -> None:

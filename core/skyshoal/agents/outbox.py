@@ -19,7 +19,7 @@ class Outbox:
     def __init__(self, host: "AgentHost", network: str, ready: Ready) -> None:
         self.network, self.component, self.capabilities = network, ready.name, ready.capabilities
         self._host, self._loop, self.mtu = host, host.loop, ready.mtu
-        self._packet_ids, self._schedule = host.packet_ids, host.deliveries.schedule
+        self._packet_ids, self._deliveries = host.packet_ids, host.deliveries
         self._alone = len(host.hosted) == len(host.ids)
         self._routes: dict[int, bytes] = {}
         self._delay_ns = 0
@@ -61,10 +61,10 @@ class Outbox:
             self._for_other_hosts.append(Fate(sent, arrival, packed))
         if kind:
             sent = Send(now, source, packet_id, to, data, kind)
-            self._host.deliveries.add(Outcomes(self.network, [Fate(sent, arrival, packed)]))
+            self._deliveries.add(Outcomes(self.network, [Fate(sent, arrival, packed)]))
         else:
             packet = Packet(source, data, self.network, now / 1e9, arrival / 1e9)
-            self._schedule(now, (arrival, self.network, packet_id, receivers, packet))
+            self._deliveries.schedule(now, (arrival, self.network, packet_id, receivers, packet))
 
     def flush(self) -> None:
         """At the end of a window."""

@@ -26,15 +26,18 @@ class States:
         self.position, self.velocity = rows[:, 0:3], rows[:, 3:6]
         self.heading, self.roll, self.pitch, self.phase = rows.T[6:10]
         self.current, self.voltage, self.energy, self.pressure = rows.T[10:]
+        self._unbroken: dict[bytes, memoryview] = {}
+        """Where the batches go whose vehicles follow each other, which is one plain copy."""
 
     def __len__(self) -> int:
         return len(self.table)
 
     def update(self, batch: StateBatch) -> None:
         """Takes in a batch from the bus. For a table whose row numbers are vehicle ids."""
-        ids = memoryview(batch.vehicles).cast("H")
+        if (place := self._unbroken.get(batch.vehicles)) is not None:
+            place[:] = batch.table
+            return
+        ids = np.frombuffer(batch.vehicles, np.uint16)
+        self.table[ids] = np.frombuffer(batch.table).reshape(-1, len(COLUMNS))
         if ids[-1] - ids[0] + 1 == len(ids):
-            start = ids[0] * self.table.strides[0]
-            self.table.data.cast("B")[start : start + len(batch.table)] = batch.table
-        else:
-            self.table[np.array(ids)] = np.frombuffer(batch.table).reshape(-1, len(COLUMNS))
+            self._unbroken[batch.vehicles] = self.table[ids[0] : ids[-1] + 1].data.cast("B")

@@ -69,13 +69,36 @@ class Bus:
     def publish(self, topic: str, message: object, wake_ns: int = NEVER) -> None:
         self._route([(topic, wake_ns, encode(message))])
 
-    def grant(self, peer: Peer, until_ns: int = MAIL_ONLY, lookahead_ns: int = 0) -> None:
+    def serve(
+        self, peer: Peer, until_ns: int = MAIL_ONLY, lookahead_ns: int = 0
+    ) -> tuple[int, list[Frame]]:
+        """Grants time, and waits for the answer. Returns how far the peer came, and its frames."""
+        self._grant(peer, until_ns, lookahead_ns)
+        return self._collect(peer)
+
+    def serve_together(
+        self, peers: list[Peer], until_ns: int = MAIL_ONLY, lookahead_ns: int = 0
+    ) -> tuple[int, list[ComponentFailed]]:
+        """Peers in other processes work side by side. Returns the farthest time, and failures."""
+        for peer in peers:
+            self._grant(peer, until_ns, lookahead_ns)
+        reached, failures = 0, []
+        for peer in peers:
+            try:
+                reached = max(reached, self._collect(peer)[0])
+            except ComponentFailed as failure:
+                failures.append(failure)
+        return reached, failures
+
+    def close(self) -> None:
+        self.context.destroy()
+
+    def _grant(self, peer: Peer, until_ns: int, lookahead_ns: int) -> None:
         peer.sequence += 1
         peer.send(encode((peer.sequence, until_ns, lookahead_ns, peer.mail)))
         peer.mail = []
 
-    def collect(self, peer: Peer) -> tuple[int, list[Frame]]:
-        """Waits for the answer to a grant. Returns how far the peer came, and its frames."""
+    def _collect(self, peer: Peer) -> tuple[int, list[Frame]]:
         try:
             reply = peer.receive()
         except BackendError as error:
@@ -92,9 +115,6 @@ class Bus:
         if frames:
             self._route(frames, peer)
         return reached, frames
-
-    def close(self) -> None:
-        self.context.destroy()
 
     def _route(self, frames: list[Frame], sender: Peer | None = None) -> None:
         failure = None

@@ -74,8 +74,7 @@ class Clock:
         for peer in (self._recorder, *self._vehicles, *self._networks, *self._hosts):
             self._started.append(peer)
             peer.mail.append(("start", 0, encode(0)))
-            self._bus.grant(peer)
-            for ready in _readies(self._bus.collect(peer)[1]):
+            for ready in _readies(self._bus.serve(peer)[1]):
                 control.wall_clock |= ready.wall_clock
                 control.hardware |= ready.hardware
                 control.abilities.update(ready.abilities)
@@ -88,13 +87,12 @@ class Clock:
             speed = 1.0 if control.wall_clock or self._attended else math.inf
         self._bus.publish("go", 0)
         for peer in self._started:
-            self._bus.grant(peer)
-            self._bus.collect(peer)
+            self._bus.serve(peer)
         control.speed = speed
         self.pacer.anchor(0, speed)
 
     def run(self) -> None:
-        grant, collect = self._bus.grant, self._bus.collect
+        serve = self._bus.serve
         hosts, networks, requests = self._hosts, self._networks, self._control.requests
         windows, standstill_ns = 0, 0
         while True:
@@ -131,8 +129,7 @@ class Clock:
             self.now = reached = reached - last
             for peer in networks:
                 if peer.due <= reached or len(peer.mail) > _MOST_MAIL:
-                    grant(peer, reached)
-                    collect(peer)
+                    serve(peer, reached)
             if last:
                 self.status = "ok"
                 return
@@ -154,14 +151,11 @@ class Clock:
     def stop(self, status: str) -> list[ComponentFailed]:
         """Tells every component that the run is over, the recorder last. Returns what failed."""
         failures = []
-        for peer in sorted(self._started, key=lambda peer: peer is self._recorder):
-            if not peer.failed:
+        for peers in (self._vehicles, self._networks, self._hosts, [self._recorder]):
+            alive = [peer for peer in peers if peer in self._started and not peer.failed]
+            for peer in alive:
                 peer.mail.append(("stop", self.now, encode(Stop(self.now, status))))
-                try:
-                    self._bus.grant(peer)
-                    self._bus.collect(peer)
-                except ComponentFailed as failure:
-                    failures.append(failure)
+            failures += self._bus.serve_together(alive)[1]
         return failures
 
     def _guard(self, ready: Ready, peer: Peer, speed: float | None) -> None:
@@ -184,8 +178,7 @@ class Clock:
         moved = False
         for peer in self._vehicles:
             if peer.due <= now:
-                self._bus.grant(peer, now)
-                self._bus.collect(peer)
+                self._bus.serve(peer, now)
                 self._relieve(self._hosts)
                 moved = True
             if peer.due < horizon:
@@ -193,37 +186,25 @@ class Clock:
         if moved:
             for peer in self._networks:
                 if peer.routing:
-                    self._bus.grant(peer, now)
-                    self._bus.collect(peer)
+                    self._bus.serve(peer, now)
         return horizon
 
     def _relieve(self, peers: Iterable[Peer]) -> None:
         for peer in peers:
             if len(peer.mail) > _MOST_MAIL:
-                self._bus.grant(peer, self.now)
-                self._bus.collect(peer)
+                self._bus.serve(peer, self.now)
 
     def _fire(self, event: Event, live: bool) -> None:
         table = dump(attrs.evolve(event, at=self.now / SECOND))
         self._bus.publish("event", Happening(self.now, table, live), self.now)
         for peer in self._networks:  # at once, since their lookahead may change
-            self._bus.grant(peer, self.now)
-            self._bus.collect(peer)
+            self._bus.serve(peer, self.now)
 
     def _run_agents(self, horizon: int, lookahead: int) -> int:
-        bus = self._bus
         if len(self._hosts) == 1:
-            bus.grant(self._hosts[0], horizon, lookahead)
-            return bus.collect(self._hosts[0])[0]
+            return self._bus.serve(self._hosts[0], horizon, lookahead)[0]
         due = [peer for peer in self._hosts if peer.due < horizon]
-        for peer in due:
-            bus.grant(peer, horizon, lookahead)
-        reached, failures = 0, []
-        for peer in due:
-            try:
-                reached = max(reached, bus.collect(peer)[0])
-            except ComponentFailed as failure:
-                failures.append(failure)
+        reached, failures = self._bus.serve_together(due, horizon, lookahead)
         if failures:
             raise failures[0]
         return reached if self._agents_finished() else horizon
@@ -261,10 +242,8 @@ class Clock:
         self._control.time = self.now / SECOND
         self._bus.publish("record", 0)
         for peer in (*self._networks, *self._hosts):
-            self._bus.grant(peer)
-            self._bus.collect(peer)
-        self._bus.grant(self._recorder, self.now)
-        self._bus.collect(self._recorder)
+            self._bus.serve(peer)
+        self._bus.serve(self._recorder, self.now)
         self._bus.carried = 0
         self._record_by_ns = round_up(self.now + 1, SECOND)
         # At full speed the simulated seconds come often enough for whoever is watching.

@@ -4,7 +4,7 @@ import math
 import struct
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from heapq import heapify, heappop, heappush
 from operator import itemgetter
 
@@ -56,14 +56,13 @@ class Link(Network[LinkSettings]):
             reach = np.minimum(reach, self._propagation.horizon())
         members = list(spec.members)
         self._neighbours = Neighbours(members, context.states.position, reach[members])
-        self._audience: Callable[[int], bytes] = self._neighbours.of
+        self._audience: dict[int, bytes] = self._neighbours
         self._links = None
         if settings.topology is not None:
             self._links = {pair for pair in settings.topology if pair[0] != pair[1]}
-            audiences: defaultdict[int, bytes] = defaultdict(bytes)
+            self._audience = defaultdict(bytes)
             for sender, receiver in sorted(self._links):
-                audiences[sender] += self._as_bytes[receiver]
-            self._audience = audiences.__getitem__
+                self._audience[sender] += self._as_bytes[receiver]
         self._by_attempt = bool(
             self._propagation or settings.bit_error_rate or self._links is not None
         )
@@ -135,7 +134,7 @@ class Link(Network[LinkSettings]):
         audience, ids, links = self._audience, self._as_bytes, self._links
         if self._by_attempt or self._boundless:
             return [
-                ids[to] * (links is None or (source, to) in links) if to else audience(source)
+                ids[to] * (links is None or (source, to) in links) if to else audience[source]
                 for source, to in flows
             ]
         if not self._places and any(map(itemgetter(1), flows)):
@@ -144,7 +143,7 @@ class Link(Network[LinkSettings]):
         return [
             (ids[to] if dist(places[source], places[to]) <= ranges[source] else b"")
             if to
-            else audience(source)
+            else audience[source]
             for source, to in flows
         ]
 
