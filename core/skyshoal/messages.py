@@ -171,12 +171,14 @@ class Outcomes(msgspec.Struct, array_like=True, gc=False):
 
 
 class Routes(msgspec.Struct, array_like=True, gc=False):
-    """Who hears each flow, and how much later, until the next such message."""
+    """Who is in reach of each flow, and what befalls its packets, until the next such message."""
 
     network: str
-    delay_ns: int
     receivers: dict[int, bytes]
     """By `source << 16 | destination`. Ids as uint16; none if the packet is out of range."""
+    delay_ns: int = 0
+    jitter_ns: int = 0
+    loss: float = 0.0
 
 
 ROUTED_ROW = struct.Struct("=3q3IH")
@@ -187,8 +189,11 @@ class Routed(msgspec.Struct, array_like=True, gc=False):
     """The packets that a host has sent by routes since the last recording."""
 
     network: str
-    rows: bytes
-    receivers: bytes
+    rows: bytearray
+    receivers: bytearray
+    lost: bytearray
+    """Like `later_ns`, it has an entry for each of `receivers`, or is empty."""
+    later_ns: bytearray
 
 
 class Traffic(msgspec.Struct, array_like=True, gc=False):

@@ -66,6 +66,7 @@ def assert_same(one, other):
 CHANGES = [
     *({"delay": delay} for delay in (0, 0.03)),
     *({"loss": loss} for loss in (0, 0.3)),
+    *({"jitter": jitter} for jitter in (0, 0.2)),
     {"range": 15},
     {"bitrate": 3000},
     {"radios": {"2": {"range": 70}}},
@@ -88,6 +89,7 @@ EVENTS = st.one_of(
             "range": st.floats(10, 40),
             "delay": st.sampled_from([0.005, 0.1, 0.4321]),
             "loss": st.sampled_from([0.1, 1]),
+            "jitter": st.just(0.01),
         },
     ),
     events=st.lists(st.tuples(st.sampled_from([0.5, 1, 1.2345, 2.01]), EVENTS), max_size=4),
@@ -105,7 +107,9 @@ def test_short_cuts_change_nothing(tmp_path_factory, air, events, resolution, se
 
 
 @pytest.mark.parametrize("options", [{"workers": 2}, {"workers": 3}, {"speed": 10}])
-@pytest.mark.parametrize("air", [{"range": 25, "delay": 0.005}, {"range": 30, "loss": 0.2}])
+@pytest.mark.parametrize(
+    "air", [{"range": 25, "delay": 0.005}, {"range": 30, "loss": 0.2, "jitter": 0.02}]
+)
 def test_routes_cross_hosts_and_survive_pacing(run, air, options):
     with the_long_way():
         slow = run(scenario(air))

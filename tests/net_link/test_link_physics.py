@@ -81,6 +81,24 @@ def test_loss_jitter_and_bit_errors_follow_their_distributions(link):
     assert stats.kstest(delays, stats.uniform(0.1, 0.02).cdf).pvalue > 0.001
 
 
+def test_the_receivers_of_a_broadcast_have_independent_luck(link):
+    packets = link(list(range(21)), count=3000, gap=0.1, loss=0.3, jitter=0.02)
+    lost = (packets["outcome"] == "loss").reshape(3000, 20)
+    delays = (packets["time"] - packets["sent_at"]).reshape(3000, 20)
+    for draws in (lost, delays):
+        between_receivers_and_packets = np.corrcoef(np.hstack([draws[1:], draws[:-1]]).T)
+        assert abs(between_receivers_and_packets - np.eye(40)).max() < 4.5 / 3000**0.5
+    assert stats.binomtest(int(lost.sum()), lost.size, 0.3).pvalue > 0.001
+    assert lost.sum(axis=1).var() == pytest.approx(20 * 0.3 * 0.7, rel=0.1)
+
+
+@pytest.mark.parametrize("loss", [0.3, 1])
+def test_a_links_luck_is_the_same_in_a_crowd(link, loss):
+    pair, crowd = (link(list(range(n)), count=500, loss=loss, jitter=0.02) for n in (2, 30))
+    for column in ("outcome", "time"):
+        assert pair[column].tolist() == crowd[column][crowd["receiver"] == 2].tolist()
+
+
 def test_jitter_never_reorders(link):
     assert (np.diff(link([0, 1], count=3000, gap=0.001, jitter=0.05)["time"]) > 0).all()
 

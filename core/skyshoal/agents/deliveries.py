@@ -1,7 +1,7 @@
 """Packets that have a time of arrival and wait for it."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from heapq import heappush
 from itertools import compress, repeat
 from typing import Any
@@ -10,12 +10,17 @@ from skyshoal.agents.inbox import Packet
 from skyshoal.agents.typed import Kind, Kinds
 from skyshoal.backend import Context
 from skyshoal.errors import BackendError
-from skyshoal.messages import NEVER, Fate, Outcomes, Send
+from skyshoal.messages import NEVER, Outcomes, Send
 
-Delivery = tuple[int, str, int, Sequence[int], Packet]
-"""Arrival, network, packet id, receivers, packet. It sorts into delivery order."""
+Delivery = tuple[float, str, int, Sequence[int], Packet | list[Packet]]
+"""Arrival, network, packet id, receivers, and a packet for all or each. It sorts into order."""
 
 _IS_ZERO = bytes([1]) + bytes(255)
+
+
+def _part(column: bytes, kind: str, start: int, end: int, chosen: bytes) -> Iterable[Any]:
+    values = memoryview(column).cast(kind)[start:end]  # type: ignore[call-overload]
+    return compress(values, chosen) if chosen else values
 
 
 class Deliveries:
@@ -33,57 +38,54 @@ class Deliveries:
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        network, ids, schedule = outcomes.network, self.ids, self.schedule
+        network, hosted, end = outcomes.network, self._hosted, 0
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
-        alike = not (outcomes.later_ns or outcomes.rssi_dbm)
-        end, hosted = 0, self._hosted
         for fate in outcomes.fates:
-            sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
-            receivers: Sequence[int] = array("H", packed)
-            start, sent_ns = end, sent.time_ns
-            end += len(receivers)
+            sent, time_ns = fate.packet, fate.time_ns
+            receivers: Sequence[int] = array("H", fate.receivers)
+            start, end = end, end + len(receivers)
+            if arrives and 0 in (chosen := arrives[start:end]):
+                receivers = list(compress(receivers, chosen))
+            else:
+                chosen = b""
             if hosted.isdisjoint(receivers):
                 continue
-            if sent.kind:
-                data, unshared = self._open(sent)
-            else:
-                data, unshared = sent.data, None
-            if alike and not unshared:
-                if arrives and not (receivers := tuple(compress(receivers, arrives[start:end]))):
-                    continue
-                packet = Packet(ids[sent.source], data, network, sent_ns / 1e9, time_ns / 1e9)
-                schedule(sent_ns, (time_ns, network, sent.id, receivers, packet))
-            else:
-                self._one_by_one(outcomes, fate, slice(start, end), data, unshared)
+            data, unshared = self._open(sent) if sent.kind else (sent.data, None)
+            source, sent_ns = self.ids[sent.source], sent.time_ns
+            sent_at, arrived_at = sent_ns / 1e9, time_ns / 1e9
+            if not (outcomes.later_ns or outcomes.rssi_dbm or unshared):
+                packet = Packet(source, data, network, sent_at, arrived_at)
+                self.schedule(sent_ns, time_ns, (arrived_at, network, sent.id, receivers, packet))
+                continue
+            copies = map(unshared.decode, repeat(sent.data)) if unshared else repeat(data)
+            levels: Iterable[float | None] = repeat(None)
+            if outcomes.rssi_dbm:
+                known = _part(outcomes.rssi_dbm, "f", start, end, chosen)
+                levels = [level if level == level else None for level in known]
+            if not outcomes.later_ns:
+                packets = [
+                    Packet(source, copy, network, sent_at, arrived_at, level)
+                    for _, copy, level in zip(receivers, copies, levels, strict=False)
+                ]
+                self.schedule(sent_ns, time_ns, (arrived_at, network, sent.id, receivers, packets))
+                continue
+            delays = _part(outcomes.later_ns, "q", start, end, chosen)
+            for receiver, later_ns, copy, level in zip(
+                receivers, delays, copies, levels, strict=False
+            ):
+                if receiver in hosted:
+                    arrival = time_ns + later_ns
+                    packet = Packet(source, copy, network, sent_at, at := arrival / 1e9, level)
+                    self.schedule(sent_ns, arrival, (at, network, sent.id, (receiver,), packet))
 
-    def schedule(self, sent_ns: int, delivery: Delivery) -> None:
-        slot = delivery[0] if delivery[0] > sent_ns else sent_ns + 1
+    def schedule(self, sent_ns: int, arrival_ns: int, delivery: Delivery) -> None:
+        slot = arrival_ns if arrival_ns > sent_ns else sent_ns + 1
         slot += -slot % self._resolution
         if slot in self.slots:
             self.slots[slot].append(delivery)
         else:
             self.slots[slot] = [delivery]
             heappush(self.times, slot)
-
-    def _one_by_one(
-        self, outcomes: Outcomes, fate: Fate, part: slice, data: Any, unshared: Kind | None
-    ) -> None:
-        sent, network, hosted = fate.packet, outcomes.network, self._hosted
-        source, sent_at, packet_id = self.ids[sent.source], sent.time_ns / 1e9, sent.id
-        levels: Any = memoryview(outcomes.rssi_dbm).cast("f")[part] or repeat(None)
-        for receiver, reason, later_ns, level in zip(
-            array("H", fate.receivers),
-            outcomes.reason[part] or repeat(0),
-            memoryview(outcomes.later_ns).cast("q")[part] or repeat(0),
-            levels,
-            strict=False,
-        ):
-            if not reason and receiver in hosted:
-                if unshared:
-                    data = unshared.decode(sent.data)
-                arrival, rssi = fate.time_ns + later_ns, level if level == level else None
-                packet = Packet(source, data, network, sent_at, arrival / 1e9, rssi)
-                self.schedule(sent.time_ns, (arrival, network, packet_id, (receiver,), packet))
 
     def _open(self, sent: Send) -> tuple[Any, Kind | None]:
         """A typed message, and its kind if each receiver needs a copy of its own."""

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
 from operator import call
@@ -99,10 +99,13 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                 due = slots.pop(time_ns)
                 due.sort()
                 for _, _, _, receivers, packet in due:
-                    for receiver in receivers:
-                        self.owner = receiver
-                        if (result := handlers[receiver](packet)) is not None:
-                            self.adopt(result)
+                    if type(packet) is list:
+                        self._hand_each_its_own(receivers, packet, handlers)
+                    else:
+                        for receiver in receivers:
+                            self.owner = receiver
+                            if (result := handlers[receiver](packet)) is not None:
+                                self.adopt(result)
                     if ready:
                         self.drain()
             elif time_ns >= self.limit:
@@ -150,6 +153,13 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         while timers[0][2].callback is None or timers[0][2].owner in self.ended:
             self._pop_timer()
         return timers[0][0]
+
+    def _hand_each_its_own(
+        self, receivers: Sequence[int], packets: list[Any], handlers: list[Callable[[Any], Any]]
+    ) -> None:
+        for self.owner, packet in zip(receivers, packets, strict=False):
+            if (result := handlers[self.owner](packet)) is not None:
+                self.adopt(result)
 
     def _join_round(self, again: Entry) -> None:
         """For a periodic timer that has fired for the first time."""

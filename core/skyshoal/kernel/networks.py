@@ -1,5 +1,6 @@
 """The component around a network backend: puts its inputs in order, and publishes its outcomes."""
 
+import math
 import random
 from heapq import heappop, heappush
 from typing import Any
@@ -40,6 +41,7 @@ class NetworkRunner(Component):
         self._impairments = Impairments(self.context, self._spec.name)
         self._routes = RouteTable(len(self._members))
         self._may_route = False
+        self._told = Routes(self._spec.name, {})
         self._network: Network[Any] | None = None
         self._running = False
         self._sends: list[Send] = []
@@ -73,13 +75,18 @@ class NetworkRunner(Component):
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         assert self._network
         self._carry(until_ns)
-        routes = self._routes
-        if (self._may_route or self.routing) and routes.renew(
-            self._network, until_ns, self._may_route
-        ):
-            self.publish("routes", Routes(self._spec.name, self._route_delay_ns, routes.receivers))
-            self.routing = bool(routes.receivers)
+        if (self._may_route or self.routing) and self._routes.needs_renewing(until_ns):
+            self._tell_routes(self._network)
         return until_ns
+
+    def _tell_routes(self, network: Network[Any]) -> None:
+        shared = self._impairments
+        receivers = self._routes.find(network, shared.silenced) if self._may_route else {}
+        delay_ns = network.min_delay_ns + shared.delay_ns
+        routes = Routes(self._spec.name, receivers, delay_ns, shared.jitter_ns, shared.loss)
+        if routes != self._told:
+            self._told, self.routing = routes, bool(receivers)
+            self.publish("routes", routes)
 
     def _carry(self, until_ns: int) -> None:
         network, context = self._network, self.context
@@ -128,10 +135,9 @@ class NetworkRunner(Component):
         self._impairments.configure(self._spec.shared, not network.applies_range)
         delay_ns = 0 if network.capabilities else self._impairments.delay_ns
         self.lookahead = max(1, network.min_delay_ns + delay_ns)
-        self._route_delay_ns = network.min_delay_ns + self._impairments.delay_ns
         # Where hops take next to no time, the clock must see each to notice a standstill.
         self._may_route = (
-            self._impairments.only_delays
+            self._impairments.range == math.inf
             and max(self.lookahead, self._resolution) >= 1000
             and network.routes([]) is not None
         )
@@ -230,4 +236,4 @@ class NetworkRunner(Component):
                 if on != was_on:
                     network.set_radio(vehicle, on)
         self._read_traits(network)
-        self._routes.void()
+        self._routes.stale = True

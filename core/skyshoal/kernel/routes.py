@@ -4,6 +4,7 @@ A packet with a route needs no answer from its network, so it does not end the w
 the same fate as one without: routes only save time.
 """
 
+from array import array
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,20 +22,13 @@ _FLOWS_A_MEMBER = 16
 
 class RouteTable:
     def __init__(self, members: int) -> None:
-        self.receivers: dict[int, bytes] = {}
-        """What the hosts were last told."""
-        self._void = False
         self.stale = False
-        """Set when vehicles move."""
+        """Set when vehicles move or the network changes."""
         self._most_flows = members * _FLOWS_A_MEMBER
         self._flows: dict[int, tuple[int, int]] = {}
         self._seen: dict[int, int] = {}
         self._learnt = False
         self._made_ns = self._forget_ns = 0
-
-    def void(self) -> None:
-        """The network has changed, so the hosts must be told even if the receivers are the same."""
-        self.stale = self._void = True
 
     def notice(self, packets: Iterable[Send]) -> None:
         seen, flows = self._seen, self._flows
@@ -45,15 +39,21 @@ class RouteTable:
                 flows[flow], self._learnt = (source, to), True
             seen[flow] = time_ns + _REGULAR_NS
 
-    def renew(self, network: Network[Any], now_ns: int, possible: bool) -> bool:
-        """Returns whether the hosts must be told."""
+    def needs_renewing(self, now_ns: int) -> bool:
         if now_ns >= self._forget_ns:
             self._forget_ns, self.stale = now_ns + _LIFETIME_NS, True
             self._seen, self._flows = dict.fromkeys(self._flows, now_ns + _REGULAR_NS), {}
         if not (self.stale or (self._learnt and now_ns >= self._made_ns + _LEAST_GAP_NS)):
             return False
         self.stale, self._learnt, self._made_ns = False, False, now_ns
-        found = network.routes(self._flows.values()) if possible else None
-        before, self.receivers = self.receivers, dict(zip(self._flows, found or (), strict=False))
-        changed, self._void = self._void or self.receivers != before, False
-        return changed
+        return True
+
+    def find(self, network: Network[Any], silenced: dict[int, str]) -> dict[int, bytes]:
+        found = dict(zip(self._flows, network.routes(self._flows.values()) or (), strict=False))
+        if not silenced:
+            return found
+        return {
+            flow: receivers
+            for flow, receivers in found.items()
+            if flow >> 16 not in silenced and silenced.keys().isdisjoint(array("H", receivers))
+        }

@@ -15,7 +15,7 @@ from skyshoal.messages import Outcomes, Readings, Routed, Send, StateBatch, Traf
 Columns = dict[str, NDArray[Any]]
 
 _TEXT = "text"
-_OUT_OF_RANGE = np.array(["", "out_of_range"], object)
+_ROUTED_REASONS = np.array(["", "loss", "out_of_range"], object)
 _ROUTED_ROW = np.dtype(
     {
         "names": ["sent_ns", "packet", "time_ns", "size", "crc", "bytes", "destination"],
@@ -69,16 +69,24 @@ def routed_columns(routed: Routed) -> tuple[Columns, NDArray[np.uint32], Columns
     """The sends, their payloads' CRCs, and the outcomes."""
     rows = np.frombuffer(routed.rows, _ROUTED_ROW)
     sends = {name: rows[name].copy() for name in ("sent_ns", "packet", "destination", "size")}
-    count, receiver = rows["bytes"] >> 1, np.frombuffer(routed.receivers, np.uint16)
-    outcomes = sends | {"time_ns": rows["time_ns"].copy(), "count": count, "receiver": receiver}
-    if np.count_nonzero(count) < len(count):
+    count = rows["bytes"] >> 1
+    outcomes = sends | {"time_ns": rows["time_ns"].copy(), "count": count}
+    attempts: Columns = {"receiver": np.frombuffer(routed.receivers, np.uint16)}
+    if routed.later_ns:
+        attempts["later_ns"] = np.frombuffer(routed.later_ns, np.int64)
+    if routed.lost:
+        attempts["reason"] = np.frombuffer(routed.lost, np.uint8)
+    if np.count_nonzero(count) < len(count):  # a packet that reached nobody is one attempt
         unheard = count == 0
         count += unheard
-        lost = unheard.repeat(count)
-        outcomes["receiver"] = sends["destination"].repeat(count)
-        outcomes["receiver"][~lost] = receiver
-        outcomes |= {"reason": lost.view(np.uint8), "reasons": _OUT_OF_RANGE}
-    return sends, rows["crc"], outcomes
+        missed = unheard.repeat(count)
+        whole = {"receiver": sends["destination"].repeat(count), "reason": missed * np.uint8(2)}
+        for name, values in attempts.items():
+            whole.setdefault(name, np.zeros(len(missed), values.dtype))[~missed] = values
+        attempts = whole
+    if "reason" in attempts:
+        attempts["reasons"] = _ROUTED_REASONS
+    return sends, rows["crc"], outcomes | attempts
 
 
 def _integers(values: list[int], kind: type[np.integer]) -> NDArray[Any]:

@@ -37,6 +37,8 @@ class Neighbours(dict[int, bytes]):
         self._too_dense = bool(np.isinf(self._margin))
         self._moves = 0
         self._answers: dict[int, bytes] = {}
+        self._verdicts: bytes | None = None
+        """On the edge pairs, when the answers were made."""
         self.moved()
 
     def moved(self) -> None:
@@ -110,7 +112,7 @@ class Neighbours(dict[int, bytes]):
         (self._edge,) = (~self._near).nonzero()
         self._edge_ones, self._edge_others = ones[self._edge], others[self._edge]
         self._edge_limits = self._limits[self._edge_ones]
-        self._verdicts: bytes | None = None
+        self._verdicts = None
 
 
 def _squared(offsets: NDArray[np.float64]) -> NDArray[np.float64]:
