@@ -135,4 +135,5 @@ class Hooks(Protocol):
 
     @_hookspec
     def skyshoal_defaults(self) -> Mapping[str, str]:
-        """The backend to use when a scenario names none, under "vehicles" or "networks"."""
+        """The backend to use when a scenario names none, under "vehicles" or "networks"; and under
+        "stations", one that stays where it is put, for the contract suites."""

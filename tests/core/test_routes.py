@@ -13,7 +13,7 @@ import skyshoal
 from skyshoal import Scenario
 from skyshoal.testing import assert_conserved
 from skyshoal_net_link.link import Link
-from skyshoal_sim_builtin.multirotor import Multirotor
+from skyshoal_sim_builtin.fleet import Fleet
 
 
 @attrs.define
@@ -33,7 +33,8 @@ async def chatter(me):
         if moves and me.rng.random() < 0.05:
             me.set_velocity((1, 2, 0))
         elif moves:
-            me.steer((me.rng.uniform(-60, 90), packet.source * 9, 10), me.rng.choice([None, 4, 15]))
+            target = me.rng.uniform(-60, 90), packet.source * 9, me.home.up * me.rng.uniform(0.5, 2)
+            me.steer(target, me.rng.choice([None, 1, me.abilities.top_speed]))
 
     me.on_packet(react)
     me.every(0.07, lambda: me.broadcast(bytes(me.rng.randrange(9))))
@@ -47,6 +48,8 @@ def scenario(air, **top):
     vehicles = [
         {"count": 4, "agent": chatter, "position": [0, 0, 10], "spacing": 18},
         {"count": 2, "agent": chatter, "position": [30, 0, 10], "step": 0.03, "networks": ["air"]},
+        {"agent": chatter, "backend": "rover", "position": [0, -9, 0]},
+        {"agent": chatter, "backend": "auv", "position": [9, -9, -5]},
         {"agent": chatter, "backend": "static", "position": [-15, 0, 0]},
     ]
     return Scenario(networks={"air": air, "spare": {"range": 19}}, vehicles=vehicles, **top)
@@ -100,7 +103,7 @@ def test_short_cuts_change_nothing(tmp_path_factory, air, events, resolution, se
     events = [{"at": at, **event} for at, event in events]
     busy = scenario(air, events=events, clock={"resolution": resolution}, seed=seed, duration=3.6)
     quick = skyshoal.run(busy, out=tmp_path_factory.mktemp("quick"))
-    with the_long_way(), mock.patch.object(Multirotor, "retargets", False):
+    with the_long_way(), mock.patch.object(Fleet, "retargets", False):
         slow = skyshoal.run(busy, out=tmp_path_factory.mktemp("slow"))
     assert_same(quick, slow)
     assert_conserved(quick)

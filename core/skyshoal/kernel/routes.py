@@ -11,8 +11,8 @@ from typing import Any
 from skyshoal.backend import Network
 from skyshoal.messages import SECOND, Send
 
-_REGULAR_NS = SECOND
-"""A flow gets a route once two of its packets come this close."""
+_BURST_NS, _REGULAR_NS = SECOND // 100, SECOND
+"""A flow gets a route once the gap between two of its packets lies between these."""
 _LIFETIME_NS = 20 * SECOND
 """The network never sees a routed packet, so it forgets all flows this often, and learns anew."""
 _LEAST_GAP_NS = SECOND // 20
@@ -35,14 +35,15 @@ class RouteTable:
         for packet in packets:
             source, to, time_ns = packet.source, packet.destination, packet.time_ns
             flow = source << 16 | to
-            if time_ns <= seen.get(flow, -1) and to != source and len(flows) < self._most_flows:
+            if flow not in seen or (gap_ns := time_ns - seen[flow]) > _REGULAR_NS:
+                seen[flow] = time_ns
+            elif gap_ns >= _BURST_NS and to != source and len(flows) < self._most_flows:
                 flows[flow], self._learnt = (source, to), True
-            seen[flow] = time_ns + _REGULAR_NS
 
     def needs_renewing(self, now_ns: int) -> bool:
         if now_ns >= self._forget_ns:
             self._forget_ns, self.stale = now_ns + _LIFETIME_NS, True
-            self._seen, self._flows = dict.fromkeys(self._flows, now_ns + _REGULAR_NS), {}
+            self._seen, self._flows = dict.fromkeys(self._flows, now_ns - _BURST_NS), {}
         if not (self.stale or (self._learnt and now_ns >= self._made_ns + _LEAST_GAP_NS)):
             return False
         self.stale, self._learnt, self._made_ns = False, False, now_ns

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pytest
 
 from skyshoal import Node, Result, RunFailed, Scenario
+from skyshoal.registry import Registry
 from skyshoal.testing.base import Contract, assert_conserved
 
 _AWKWARD = [b"", bytes(20), b"\xff\x00\r\n~}" * 3, bytes(range(24))]
@@ -62,7 +63,7 @@ class NetworkContract(Contract):
             "drain": self.drain + shared.get("delay", 0),
         }
         vehicles = {
-            "backend": "static",
+            "backend": Registry().defaults["stations"],
             "agent": _talk,
             "params": {**timing, "to": to, "burst": burst, "size": size},
             "positions": [(index * self.spacing, 0, self.height) for index in range(3)],

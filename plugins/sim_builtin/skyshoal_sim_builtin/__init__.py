@@ -24,4 +24,4 @@ def skyshoal_vehicles() -> list[Backend]:
 
 @hookimpl
 def skyshoal_defaults() -> dict[str, str]:
-    return {"vehicles": "multirotor"}
+    return {"vehicles": "multirotor", "stations": "static"}

@@ -29,6 +29,7 @@ S = TypeVar("S", bound=FleetSettings)
 class Fleet(Simulator[S]):
     """Horizontal vectors are complex, north + i·east, so that their angle is the heading."""
 
+    retargets = True
     buoyancy = -GRAVITY
     """The upward acceleration with no power. It ends at `up` = 0."""
 

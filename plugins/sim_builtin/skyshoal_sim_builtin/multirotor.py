@@ -43,8 +43,6 @@ class MultirotorSettings(FleetSettings):
 
 
 class Multirotor(Fleet[MultirotorSettings]):
-    retargets = True
-
     def start(self) -> None:
         super().start()
         count, column = len(self.vehicles), self.column

@@ -1,7 +1,7 @@
 """Vehicles that go where they point: limits on speed, turn rate and vertical rate."""
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -117,6 +117,11 @@ class Steered(Fleet[S]):
             self.stopping.add(row)
         self.target[row], self.target_up[row] = complex(north, east), up
         self.speed_limit[row] = command.rate or self.cruise[row]
+
+    def retarget(self, rows: NDArray[np.intp], targets: NDArray[Any], speeds: NDArray[Any]) -> None:
+        east, north, up = targets.T
+        self.target[rows], self.target_up[rows] = north + 1j * east, up
+        self.speed_limit[rows] = speeds
 
     def halt(self, row: int) -> None:
         self.powered[row] = self.speed[row] = self.states.velocity[row] = 0
