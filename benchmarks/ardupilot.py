@@ -7,6 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import row
+
 import skyshoal
 from skyshoal import Node, Vec3
 
@@ -43,10 +45,6 @@ def measure(count: int, seconds: float, **settings: object) -> tuple[float, floa
         skyshoal.run(skyshoal.Scenario(vehicles=[group]), out=folder)
     simulated, wall, sitl, ours = (after - before for before, after in zip(*marks, strict=True))
     return simulated / wall, sitl / simulated / count, ours / simulated / count
-
-
-def row(workload: str, target: str, measured: str, met: bool) -> None:
-    print(f"| {workload} | {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
 
 
 def main() -> None:

@@ -3,6 +3,8 @@
 import tempfile
 import time
 
+from measure import row
+
 import skyshoal
 from skyshoal_sim_xplane.feed import FeedSettings, StateFeed
 
@@ -34,10 +36,6 @@ def relay(settings: FeedSettings, speed: float | str) -> tuple[skyshoal.Result, 
         cpu = (time.process_time() - began) / result.sim_time
     assert sum(result.results.values()) == COUNT * (COUNT - 1) * RATE * SECONDS
     return result, cpu
-
-
-def row(workload: str, target: str, measured: str, met: bool) -> None:
-    print(f"| {workload} | {target} | {measured} | {'met' if met else 'missed'} |")
 
 
 def main() -> None:

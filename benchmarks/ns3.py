@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+from measure import row
 
 import skyshoal
 from skyshoal_net_ns3 import build
@@ -91,13 +92,13 @@ def main() -> None:
                 if same
                 else f"{sum(received):,} deliveries against {sum(expected):,}"
             )
-            print(
-                f"| ns-3, {nodes} {name} nodes in a {side:.0f} m square broadcasting {PAYLOAD} "
-                f"bytes at 10 Hz for {seconds} s; CPU of all our processes, with start-up, against "
-                f"stock ns-3 | at most {most:g}x its time, same deliveries "
-                f"| {ours / theirs:.2f}x ({ours:.1f} s against {theirs:.1f} s), {deliveries} "
-                f"| {'met' if same and ours <= most * theirs else 'missed'} |",
-                flush=True,
+            row(
+                f"ns-3, {nodes} {name} nodes in a {side:.0f} m square broadcasting {PAYLOAD} bytes "
+                f"at 10 Hz for {seconds} s; CPU of all our processes, with start-up, against "
+                "stock ns-3",
+                f"at most {most:g}x its time, same deliveries",
+                f"{ours / theirs:.2f}x ({ours:.1f} s against {theirs:.1f} s), {deliveries}",
+                same and ours <= most * theirs,
             )
 
 

@@ -17,7 +17,7 @@ from gradysim.simulator.handler.timer import TimerHandler
 from gradysim.simulator.simulation import SimulationBuilder, SimulationConfiguration
 
 
-def measure(agent, count, duration):
+def measure(agent, count, duration, loss=0):
     side = math.isqrt(count - 1) + 1
     places = [(index % side * 30, index // side * 30, 20) for index in range(count)]
 
@@ -70,7 +70,7 @@ def measure(agent, count, duration):
     started = time.process_time()
     builder = SimulationBuilder(SimulationConfiguration(duration=duration, execution_logging=False))
     builder.add_handler(TimerHandler())
-    builder.add_handler(CommunicationHandler(CommunicationMedium(100, delay=0.005)))
+    builder.add_handler(CommunicationHandler(CommunicationMedium(100, 0.005, loss)))
     builder.add_handler(MobilityHandler(MobilityConfiguration(update_rate=0.1, default_speed=5)))
     for place in places:
         builder.add_node(Flock if agent == "flock" else Chain, place)

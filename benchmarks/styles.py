@@ -9,7 +9,8 @@ WAYS = {
     "`await receive()`": {"reading": "receive"},
     "a `sleep` loop for `every`": {"timing": "sleep"},
     "typed messages": {"typed": True},
-    "unpacking and `steer` on every packet": {"reading": "steer"},
+    "`steer` to the sender's position on every packet": {"reading": "chase"},
+    "`Vec3` arithmetic and `steer` on every packet": {"reading": "steer"},
 }
 FEATURES = {
     "three sensors on and read": {"sensors": SENSORS, "vehicle": {"sensors": SENSORS}},
@@ -32,6 +33,8 @@ for name, changes in WAYS.items():
 for name, changes in FEATURES.items():
     row(f"Flock, 300, with {name}: CPU a delivery", "", f"{cost(**changes) / fastest:.1f}x")
 
-heavy = {"agent": "thinker", "count": 200, "duration": 3}
-gain = skyshoal_run(**heavy)["wall"] / skyshoal_run(**heavy, options={"workers": 2})["wall"]
-row("200 CPU-heavy agents: `--workers 2`, start-up included", "1.7x", f"{gain:.2f}x", gain >= 1.7)
+for delay in (5, 50):
+    heavy = {"agent": "thinker", "count": 200, "duration": 3, "network": {"delay": delay / 1000}}
+    gain = skyshoal_run(**heavy)["wall"] / skyshoal_run(**heavy, options={"workers": 2})["wall"]
+    workload = f"200 CPU-heavy agents, {delay} ms of delay: `--workers 2`, start-up included"
+    row(workload, "1.7x", f"{gain:.2f}x", gain >= 1.7)

@@ -2,22 +2,39 @@
 
 from measure import in_process, row, skyshoal_run
 
-# Agent, vehicles, simulated seconds for each side, and the ratio to reach. gradysim compares
+# Agent, vehicles, loss, simulated seconds for each side, and the ratio to reach. gradysim compares
 # every pair on every broadcast, so its cost a second hardly depends on how long it flies.
 RACES = [
-    ("flock", 1000, 20, 2, 50),
-    ("flock", 100, 20, 20, 10),
-    ("flock", 10, 80, 80, 2),
-    ("chain", 100, 80, 80, 2),
+    ("flock", 1000, 0, 20, 2, 50),
+    ("flock", 100, 0, 20, 20, 10),
+    ("flock", 10, 0, 80, 80, 2),
+    ("chain", 100, 0, 80, 80, 2),
+    ("flock", 100, 0.1, 20, 20, 2),
+    ("flock", 10, 0.1, 80, 80, 2),
+    ("chain", 100, 0.1, 80, 80, 2),
 ]
 
+
+def median(runs):
+    return sorted(runs, key=lambda run: run["cpu"])[len(runs) // 2]
+
+
 ours = {}
-for agent, count, seconds, peer_seconds, target in RACES:
-    us = ours[agent, count] = skyshoal_run(agent=agent, count=count, duration=seconds)
-    peer = in_process("peer_gradysim.py", agent=agent, count=count, duration=peer_seconds)
+for agent, count, loss, seconds, peer_seconds, target in RACES:
+    same = {"agent": agent, "count": count}
+    turns = [
+        (
+            skyshoal_run(**same, duration=seconds, network={"loss": loss}),
+            in_process("peer_gradysim.py", **same, duration=peer_seconds, loss=loss),
+        )
+        for _ in range(3)
+    ]
+    us, peer = map(median, zip(*turns, strict=True))
+    ours[agent, count, loss] = us
     ratio = peer["cpu"] / us["cpu"]
     row(
-        f"{agent.title()}, {count:,} vehicles: CPU s a simulated s, beside gradysim",
+        f"{agent.title()}, {count:,} vehicles{f', {loss:.0%} loss' * bool(loss)}: "
+        "CPU s a simulated s, beside gradysim",
         f"{target}x",
         f"{ratio:.1f}x ({us['cpu']:.2g} against {peer['cpu']:.2g})",
         ratio >= target,
@@ -40,8 +57,8 @@ row(
     min(large["wall"], shared["wall"]) < 1 and large["megabytes"] < 1000,
 )
 sizes = [
-    ours["flock", 100],
-    ours["flock", 1000],
+    ours["flock", 100, 0],
+    ours["flock", 1000, 0],
     large,
     skyshoal_run(agent="flock", count=10_000, duration=5),
 ]

@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from measure import row
+
 import skyshoal
 from skyshoal_sweep import sweep
 
 LONG_RUNS, SHORT_RUNS = 60, 100
 SHORT = "duration=0.1"
-
-
-def row(workload: str, target: str, measured: str, met: bool) -> None:
-    print(f"| {workload} | {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
 
 
 def command_seconds(out: Path, *arguments: str) -> float:

@@ -4,6 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import row
+
 import skyshoal
 
 TARGET = 10.0
@@ -22,10 +24,11 @@ def main() -> None:
             )
             took = time.perf_counter() - started
         delivered = result.networks["sea"]["delivered"]
-        print(
-            f"| `auv-formation`, 20 AUVs for an hour on `{backend}`, recorded; wall time "
-            f"| under {TARGET:g} s | {took:.1f} s, {delivered:,} deliveries "
-            f"| {'met' if took < TARGET else 'missed'} |"
+        row(
+            f"`auv-formation`, 20 AUVs for an hour on `{backend}`, recorded; wall time",
+            f"under {TARGET:g} s",
+            f"{took:.1f} s, {delivered:,} deliveries",
+            took < TARGET,
         )
 
 

@@ -12,6 +12,8 @@ import tempfile
 import time
 from typing import Any
 
+from measure import row
+
 import skyshoal
 from skyshoal import Node, Result, Scenario
 from skyshoal_common.pathloss import reach
@@ -50,10 +52,6 @@ def run(network: dict[str, Any], **vehicles: Any) -> Result:
     )
     with tempfile.TemporaryDirectory() as folder:
         return skyshoal.run(scenario, out=folder)
-
-
-def row(workload: str, target: str, measured: str, met: bool) -> None:
-    print(f"| {workload} | {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
 
 
 def measure(radios: int) -> tuple[float, float, float, str]:

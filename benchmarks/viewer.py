@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import row
+
 import skyshoal
 
 VEHICLES = 1000
@@ -24,10 +26,6 @@ setInterval(() => {
 }, 20);
 document.getElementById("map").on("plotly_afterplot", () => probe.frames++);
 """
-
-
-def row(workload, target, measured, met):
-    print(f"| {workload} | {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
 
 
 def flock(out, seconds, *options):

@@ -33,6 +33,10 @@ async def flock(me, reading="callback", timing="every", typed=False, padding=0, 
         neighbours[packet.source] = packet.data
         me.steer(Vec3(*POSITION.unpack(packet.data)).toward(me.position, 30))
 
+    def chase(packet):
+        neighbours[packet.source] = packet.data
+        me.steer(POSITION.unpack(packet.data), 1)
+
     async def iterate():
         async for packet in me.packets():
             neighbours[packet.source] = packet.data
@@ -57,9 +61,10 @@ async def flock(me, reading="callback", timing="every", typed=False, padding=0, 
             tell()
             await asyncio.sleep(0.1)
 
-    jobs = [asyncio.Event().wait() if reading == "steer" else fly_squares(me)]
-    if reading in ("callback", "steer"):
-        me.on_packet(remember if reading == "callback" else steer)
+    callback = {"callback": remember, "steer": steer, "chase": chase}.get(reading)
+    jobs = [asyncio.Event().wait() if callback in (steer, chase) else fly_squares(me)]
+    if callback:
+        me.on_packet(callback)
     else:
         jobs.append(iterate() if reading == "packets" else receive())
     if timing == "every":
