@@ -20,6 +20,8 @@ class NetworkContext(Context):
         """The latest states. A vehicle's row is its id."""
         self.states.position[1:] = [vehicle.position for vehicle in run.plan.vehicles]
         self.ledger = Ledger(network)
+        self.off_reason = "radio_off"
+        """In `set_radio`: the reason to drop that radio's packets with, "radio_off" or "killed"."""
 
 
 class Network(ABC, Generic[S]):

@@ -234,6 +234,7 @@ class NetworkRunner(Component):
                 if not on:
                     silenced[vehicle] = "killed" if action == "kill" else "radio_off"
                 if on != was_on:
+                    self.context.off_reason = silenced.get(vehicle, "radio_off")
                     network.set_radio(vehicle, on)
         self._read_traits(network)
         self._routes.stale = True

@@ -77,7 +77,7 @@ class Link(Network[LinkSettings]):
         if not on and self._queued.pop(vehicle, 0):
             for _, packet in self._sending:
                 if packet.source == vehicle:
-                    self.ledger.close(packet.id, self.context.time_ns, "radio_off")
+                    self.ledger.close(packet.id, self.context.time_ns, self.context.off_reason)
             self._sending = [entry for entry in self._sending if entry[1].source != vehicle]
             heapify(self._sending)
             del self._free_at[vehicle]

@@ -83,8 +83,10 @@ class Channel:
         self._events, self._listener, self._dice = events, listener, dice
         self._sounds: list[list[_Sound]] = [[] for _ in dice]
         self._on_since = [0] * len(dice)
+        self._off_reasons: dict[int, str] = {}
 
-    def switch(self, address: int, on: bool) -> None:
+    def switch(self, address: int, on: bool, reason: str) -> None:
+        self._off_reasons[address] = reason
         self._on_since[address] = self._events.now if on else NEVER
 
     def transmit(self, sender: int, frame: bytes) -> int:
@@ -115,7 +117,7 @@ class Channel:
     def _arrive(self, address: int, frame: bytes, sound: _Sound, distance: float) -> None:
         budget, draw = self.budget, self._dice[address].random
         if self._on_since[address] > sound.start:
-            reason = "radio_off"
+            reason = self._off_reasons[address]
         elif sound.spoilt:
             reason = sound.spoilt
             self.collisions += 1

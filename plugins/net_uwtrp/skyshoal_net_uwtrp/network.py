@@ -64,7 +64,7 @@ class Acoustic(Network[S], Generic[S, W]):
         self.sea.retune(_budget(spec))
 
     def set_radio(self, vehicle: int, on: bool) -> None:
-        self.sea.switch(vehicle, on)
+        self.sea.switch(vehicle, on, self.context.off_reason)
 
     def finish(self) -> dict[str, Any]:
         sea = self.sea

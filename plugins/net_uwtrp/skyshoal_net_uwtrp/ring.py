@@ -62,8 +62,8 @@ class RingStation(Station):
         if self.state is State.LEFT:
             self._await()
 
-    def switch(self, on: bool) -> None:
-        super().switch(on)
+    def switch(self, on: bool, reason: str) -> None:
+        super().switch(on, reason)
         self._forget_pass()
         self.state, self.token, self._initiator = State.OFF, None, False
         for address in addresses(self.table.links):

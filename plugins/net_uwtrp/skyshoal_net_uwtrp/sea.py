@@ -75,9 +75,9 @@ class Sea(Generic[S]):
         to = ALL if packet.destination == BROADCAST else self.addresses[packet.destination]
         self.stations[self.addresses[packet.source]].submit(packet, to)
 
-    def switch(self, vehicle: int, on: bool) -> None:
-        self.channel.switch(self.addresses[vehicle], on)
-        self.stations[self.addresses[vehicle]].switch(on)
+    def switch(self, vehicle: int, on: bool, reason: str = "radio_off") -> None:
+        self.channel.switch(self.addresses[vehicle], on, reason)
+        self.stations[self.addresses[vehicle]].switch(on, reason)
 
     def retune(self, budget: Budget) -> None:
         self.channel.budget = budget

@@ -35,9 +35,9 @@ class Station(ABC):
     @abstractmethod
     def hear(self, frame: Frame, strong: bool) -> None: ...
 
-    def switch(self, on: bool) -> None:
+    def switch(self, on: bool, reason: str) -> None:
         self.alarm.cancel()
-        self.courier.discard("radio_off")
+        self.courier.discard(reason)
 
 
 class AlohaStation(Station):
