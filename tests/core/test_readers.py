@@ -72,6 +72,15 @@ async def shares_the_inbox(receive, log):
     log(await asyncio.Task(receive()))
 
 
+async def reads_through_a_generator(receive, log):
+    async def pairs():
+        while True:
+            yield await receive(), await receive()
+
+    async for pair in pairs():
+        log(pair)
+
+
 async def is_cancelled_from_outside(receive, log):
     try:
         while True:
@@ -82,7 +91,12 @@ async def is_cancelled_from_outside(receive, log):
 
 READERS = [
     *(returns, raises, raises_cancelled, sleeps_and_yields, times_out, cancels_itself),
-    *(keeps_its_task_and_context, shares_the_inbox, is_cancelled_from_outside),
+    *(
+        keeps_its_task_and_context,
+        shares_the_inbox,
+        reads_through_a_generator,
+        is_cancelled_from_outside,
+    ),
 ]
 
 
@@ -108,6 +122,16 @@ def test_it_behaves_as_a_reader_of_an_asyncio_queue_does(simulate, reader):
     )
     assert direct is not None
     assert direct == queued
+
+
+def test_the_next_packet_can_be_awaited_with_a_timeout(simulate):
+    async def agent(me):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(me.packets()), 1)
+        me.send(me.id, b"here")
+        return (await asyncio.wait_for(anext(me.packets()), 1)).data.decode()
+
+    assert simulate(agent).results == {1: "here"}
 
 
 @pytest.mark.parametrize("error", [KeyError, SystemExit])

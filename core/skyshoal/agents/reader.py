@@ -27,7 +27,7 @@ class Reader:
         self._waiting.append(self)
 
     def cancel(self, msg: object = None) -> bool:
-        if self.task.get_coro().cr_running:  # it cancels itself, at whatever it awaits next
+        if asyncio.current_task(self._loop) is self.task:  # it takes effect at the next await
             self._loop.call_soon(self.cancel, msg)
             return True
         if self._instead is not None:

@@ -11,6 +11,7 @@ from skyshoal.record.tally import FleetTally, NetworkTally
 from skyshoal.scenario import Plan
 
 _MOST_WAITING_BYTES = 500_000
+_BYTES_A_BLOCK = 1500
 
 
 class Books:
@@ -25,7 +26,7 @@ class Books:
     def add(self, topic: str, columns: Columns, size: int, vehicles: bytes = b"") -> None:
         """States and readings come as their keys and a float64 `table`; sends come with `crc`."""
         self._waiting[topic, vehicles, *columns, *columns.get("reasons", ())].append(columns)
-        self._size += size
+        self._size += size + _BYTES_A_BLOCK
 
     def balance(self, now_ns: int, final: bool = False) -> None:
         if self._size < _MOST_WAITING_BYTES and not final:
