@@ -75,6 +75,7 @@ class AgentHost(Component):
         self._lookahead = 0
         self._running = False
         self._outer_loop = asyncio._get_running_loop()  # a notebook has one
+        self._outer_task: asyncio.Task[Any] | None = None
         self._watchdog: Watchdog | None = None
         self.on("ready", Ready, self._on_ready)
         self.on("states", StateBatch, self._on_states)
@@ -87,6 +88,10 @@ class AgentHost(Component):
         self.on("event", Happening, self._on_event)
 
     def start(self) -> Ready:
+        # From Python 3.14 a thread has one current task, whatever its loop.
+        if self._outer_loop and (task := asyncio.current_task()):
+            asyncio.tasks._leave_task(self._outer_loop, task)
+            self._outer_task = task
         for spec in {spec.group: spec for spec in self.plan.vehicles}.values():
             # Agents hosted elsewhere are loaded too, for the message classes that they define.
             with contextlib.suppress(ScenarioError):
@@ -129,6 +134,8 @@ class AgentHost(Component):
 
     def close(self) -> None:
         self.loop.closed = True
+        if self._outer_task:
+            asyncio.tasks._enter_task(self._outer_task.get_loop(), self._outer_task)
         for tasks in self.loop.tasks.values():
             for task in list(tasks):
                 with contextlib.suppress(Exception):
