@@ -139,7 +139,7 @@ class Scene:
             for name, shelf in outcomes.items()
             for row in _packets(shelf, time_ns, vehicle, query.lost)
         ]
-        packets = sorted(packets, key=lambda row: -row["time_ns"])[:_MOST_ROWS]
+        packets = _newest(packets)
         for row in packets:
             ends = [_own_row(fleets, row["sent_ns"], row[end]) for end in ("source", "receiver")]
             if all(ends):
@@ -195,8 +195,11 @@ def _packets(shelf: list[Stretch], time_ns: int, vehicle: int, lost: bool) -> li
     """A vehicle's latest attempts, sent or received."""
     rows: list[dict[str, Any]] = []
     searched = 0
-    begun = [s.columns for s in shelf if s.first_ns <= time_ns and (not lost or "reason" in s[2])]
-    for columns in begun[::-1][:_BLOCKS_TO_SEARCH]:
+    begun = [s for s in shelf if s.first_ns <= time_ns and (not lost or "reason" in s.columns)]
+    for _, last_ns, columns, _ in begun[::-1][:_BLOCKS_TO_SEARCH]:
+        # Blocks overlap in time, since the network and each host write their own.
+        if len(rows) == _MOST_ROWS and last_ns <= rows[-1]["time_ns"]:
+            continue
         wanted = _involving(columns, vehicle)
         found = pick_attempts(
             columns, np.flatnonzero(wanted & (columns["reason"] > 0) if lost else wanted)
@@ -205,10 +208,34 @@ def _packets(shelf: list[Stretch], time_ns: int, vehicle: int, lost: bool) -> li
         names = outcome_names(columns)
         for row in _rows(found, order[found["time_ns"][order] <= time_ns][-_MOST_ROWS:]):
             rows.append(row | {"outcome": names[row["reason"]]})
+        rows = _newest(rows)
         searched += len(wanted)
-        if len(rows) >= _MOST_ROWS or searched > _ATTEMPTS_TO_SEARCH:
+        if searched > _ATTEMPTS_TO_SEARCH:
             break
     return rows
+
+
+def _newest(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(rows, key=lambda row: -row["time_ns"])[:_MOST_ROWS]
+
+
+class _LatestPairs:
+    """The ends of the latest attempts, from blocks that may overlap in time."""
+
+    def __init__(self, since_ns: int) -> None:
+        self.since_ns = since_ns
+        """An attempt up to this time has no chance of being kept."""
+        self.pairs = self._times = np.zeros(0, np.int64)
+
+    def add(
+        self, times: NDArray[np.int64], pairs: NDArray[np.int64], wanted: NDArray[np.bool_]
+    ) -> None:
+        rows = np.flatnonzero(wanted & (times > self.since_ns))[-_ATTEMPTS_TO_DRAW:]
+        times, pairs = np.append(self._times, times[rows]), np.append(self.pairs, pairs[rows])
+        if (excess := len(times) - _ATTEMPTS_TO_DRAW) >= 0:
+            kept = times.argpartition(excess)[excess:]
+            times, pairs, self.since_ns = times[kept], pairs[kept], int(times[kept[0]])
+        self._times, self.pairs = times, pairs
 
 
 def _links(
@@ -218,25 +245,27 @@ def _links(
 
     A busy network shows the shortest of its latest links. The chosen vehicle's come first.
     """
+    links, drops = _LatestPairs(since_ns), _LatestPairs(since_ns)
     found: dict[str, list[NDArray[np.int64]]] = {"links": [], "drops": []}
-    room = dict.fromkeys(found, _ATTEMPTS_TO_DRAW)
     for first_ns, last_ns, columns, _ in reversed(shelf):
         if last_ns <= since_ns or first_ns > time_ns:
             continue
-        if not (room["links"] or vehicle or (room["drops"] and "reason" in columns)):
+        may_drop = "reason" in columns and last_ns > drops.since_ns
+        if not (vehicle or last_ns > links.since_ns or may_drop):
             continue
         times = attempt_times(columns)
         recent = (times > since_ns) & (times <= time_ns)
         lost = columns.get("reason", np.uint8(0)) > 0
         pairs = (columns["packet"] >> 32 << 16).repeat(columns["count"]) | columns["receiver"]
-        own = _involving(columns, vehicle) if vehicle else None
-        for kind, wanted in (("links", recent & ~lost), ("drops", recent & lost)):
-            latest = pairs[wanted][::-1][: room[kind]]
-            room[kind] -= len(latest)
-            found[kind] += [latest] if own is None else [latest, pairs[wanted & own]]
-    drawn: dict[str, Any] = {"partial": not all(room.values())}
-    for kind, parts in found.items():
-        pairs = np.concatenate([np.zeros(0, np.int64), *parts])
+        links.add(times, pairs, recent & ~lost)
+        drops.add(times, pairs, recent & lost)
+        if vehicle:
+            own = recent & _involving(columns, vehicle)
+            found["links"].append(pairs[own & ~lost])
+            found["drops"].append(pairs[own & lost])
+    drawn: dict[str, Any] = {"partial": max(links.since_ns, drops.since_ns) > since_ns}
+    for kind, latest in (("links", links), ("drops", drops)):
+        pairs = np.concatenate([latest.pairs, *found[kind]])
         if kind == "links":
             pairs = np.minimum(pairs, (pairs & 0xFFFF) << 16 | pairs >> 16)
         pairs.sort()
