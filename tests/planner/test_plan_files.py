@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from skyshoal import RunFailed, ScenarioError
 from skyshoal_planner.area import read_area
-from skyshoal_planner.waypoints import read_mission
+from skyshoal_planner.waypoints import Item, format_wpl, parse_wpl, read_mission
 
 
 def lon_lat(east, north):
@@ -84,12 +84,16 @@ def test_a_fence_on_the_line_between_cells_blocks_them(saved):
         (geojson([[500_000, 0], [500_100, 0], [500_000, 100]]), "WGS84"),
         (("." * 200 + "\n") * 200, "limit"),
         ("...\n..\n", "line 2"),
-        ("..x\n", "'X' has no meaning"),
+        ("..x\n", "'x' has no meaning"),
         (wpl((22, FIELD[0], 5)), "LAND"),
-        (FORMS[2].replace("43.", "43,"), "line 2"),
-        ('{"type": "Polygon"', "GeoJSON"),
+        (FORMS[2].replace("43.", "43,"), "line 2: '43,0008000' is not a number"),
+        (FORMS[2].replace("\t", ","), "line 2: needs 12 numbers"),
+        ('{"type": "Polygon"', "GeoJSON.*line 1"),
+        (FORMS[1].replace('"Point"', "null"), r"features\[1\].geometry.type"),
+        (FORMS[1].replace('"Point"', '"point"'), "'point'"),
+        (" \n", "empty"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_bad_areas_name_their_cause(saved, text, cause):
     with pytest.raises(ScenarioError, match=f"file: .*{cause}"):
@@ -139,6 +143,63 @@ def test_damaged_files_are_read_or_refused_cleanly(tmp_path_factory, text, where
         assert read_area(path, 10).cells
     with contextlib.suppress(ScenarioError):
         assert all(item.alt == item.alt for item in read_mission(path))
+
+
+def with_one_part_changed(node, data):
+    keys = list(node) if isinstance(node, dict) else range(len(node))
+    key = data.draw(st.sampled_from(keys))
+    if node[key] and isinstance(node[key], dict | list) and data.draw(st.integers(0, 5)):
+        with_one_part_changed(node[key], data)
+    elif data.draw(st.integers(0, 4)):
+        node[key] = data.draw(st.sampled_from([None, True, "", "5", [], {}, 10**400]) | st.floats())
+    else:
+        del node[key]
+    return node
+
+
+@settings(max_examples=200)
+@given(st.sampled_from([FORMS[1], qgc_plan()]), st.data())
+def test_json_of_the_wrong_shape_is_refused_in_plain_words(tmp_path_factory, text, data):
+    path = tmp_path_factory.getbasetemp() / "reshaped"
+    path.write_text(json.dumps(with_one_part_changed(json.loads(text), data)))
+    try:
+        if text == FORMS[1]:
+            assert read_area(path, 10).cells
+        else:
+            assert all(len(item.params) == 4 for item in read_mission(path))
+    except ScenarioError as error:
+        assert str(error).startswith(f"{path}: ") and "Error" not in str(error)
+
+
+def decimals(most, places):
+    return st.integers(-most * 10**places, most * 10**places).map(lambda whole: whole / 10**places)
+
+
+ITEMS = st.builds(
+    Item,
+    st.integers(0, 65_535),
+    decimals(90, 8),
+    decimals(180, 8),
+    decimals(9_000, 2),
+    st.tuples(*[decimals(999, 3)] * 4),
+    st.integers(0, 21),
+)
+
+
+@given(st.lists(ITEMS, max_size=4))
+def test_a_written_mission_reads_back(items):
+    numbered = [item._replace(number=number) for number, item in enumerate(items)]
+    assert parse_wpl(format_wpl(items)) == numbered
+
+
+def test_collections_and_multi_shapes_are_opened_and_lines_ignored(saved):
+    shapes = [
+        {"type": "MultiPolygon", "coordinates": [[FIELD, SHED]]},
+        {"type": "MultiPoint", "coordinates": [lon_lat(2, 2)]},
+        {"type": "LineString", "coordinates": SHED},
+    ]
+    text = json.dumps({"type": "GeometryCollection", "geometries": shapes})
+    assert read_area(saved(text), 10) == read_area(saved(FORMS[1]), 10)
 
 
 @pytest.mark.parametrize("backend", ["multirotor", "rover"])

@@ -1,8 +1,7 @@
 """Reads an area, from GeoJSON, a QGC WPL file or a text grid, and divides it into cells."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import shapely
 from skyshoal import ScenarioError
 from skyshoal.scenario import Origin
 from skyshoal_common.geo import to_local
-from skyshoal_planner import waypoints
+from skyshoal_planner import files, geojson, waypoints
 from skyshoal_planner.grid import Cell
 
 MOST_CELLS = 20_000
@@ -33,11 +32,11 @@ class Area(NamedTuple):
 
 
 def read_area(path: Path, size: float) -> Area:
-    text = waypoints.read_text(path)
     try:
+        text = files.read_text(path)
         if waypoints.is_wpl(text):
             area = _from_wpl(text, size)
-        elif text.lstrip().startswith("{"):
+        elif files.is_json(text):
             area = _from_geojson(text, size)
         else:
             area = _from_text(text)
@@ -58,23 +57,24 @@ def _limit(count: float, most: int) -> None:
 
 
 def _from_text(text: str) -> Area:
-    rows = [(n, "".join(line.split()).upper()) for n, line in enumerate(text.splitlines(), 1)]
+    rows = [(n, "".join(line.split())) for n, line in enumerate(text.splitlines(), 1)]
     rows = [(line, row) for line, row in rows if row]
-    _limit(text.count("."), MOST_CELLS)
-    cells, starts = [], []
-    for down, (line, row) in enumerate(rows):
-        if strange := set(row) - set(".#S"):
+    for line, row in rows:
+        if strange := row.lstrip(".#Ss"):
             raise ScenarioError(
-                f"line {line}: {min(strange)!r} has no meaning. An area is GeoJSON, a QGC WPL "
+                f"line {line}: {strange[0]!r} has no meaning. An area is GeoJSON, a QGC WPL "
                 "file, or a grid of . (free), # (blocked) and S (a start)."
             )
+    _limit(sum(len(row) - row.count("#") for _, row in rows), MOST_CELLS)
+    cells, starts = [], []
+    for down, (line, row) in enumerate(rows):
         if len(row) != len(rows[0][1]):
             raise ScenarioError(
                 f"line {line}: has {len(row)} cells, and the first has {len(rows[0][1])}"
             )
         north = len(rows) - 1 - down
         cells += [(east, north) for east, mark in enumerate(row) if mark != "#"]
-        starts += [(east, north) for east, mark in enumerate(row) if mark == "S"]
+        starts += [(east, north) for east, mark in enumerate(row) if mark in "Ss"]
     return Area(cells, starts, Origin())
 
 
@@ -95,39 +95,26 @@ def _from_wpl(text: str, size: float) -> Area:
 
 
 def _from_geojson(text: str, size: float) -> Area:
-    try:
-        shapes = list(_geometries(json.loads(text)))
-        polygons = [
-            [[(float(p[0]), float(p[1])) for p in ring] for ring in rings]
-            for kind, rings in shapes
-            if kind == "Polygon" and rings
-        ]
-        starts = [(float(place[0]), float(place[1])) for kind, place in shapes if kind == "Point"]
-    except (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
-        raise ScenarioError(f"not valid GeoJSON: {error!r}") from None
+    shapes = geojson.read_shapes(text)
+    polygons = [
+        [[place[:2] for place in ring] for ring in shape.coordinates]
+        for shape in shapes
+        if isinstance(shape, geojson.Polygon) and shape.coordinates
+    ]
     if not polygons:
-        raise ScenarioError("it holds no Polygon")
+        raise ScenarioError("it holds no Polygon. Draw the area as one, and not as a line.")
+    starts = [shape.coordinates[:2] for shape in shapes if isinstance(shape, geojson.Point)]
     return _divide(polygons, starts, size)
-
-
-def _geometries(node: Any) -> Iterator[tuple[str, Any]]:
-    kind = node["type"]
-    if kind in ("FeatureCollection", "GeometryCollection"):
-        for part in node["features" if kind == "FeatureCollection" else "geometries"]:
-            yield from _geometries(part)
-    elif kind == "Feature":
-        yield from _geometries(node["geometry"]) if node["geometry"] else ()
-    elif kind.startswith("Multi"):
-        yield from ((kind.removeprefix("Multi"), part) for part in node["coordinates"])
-    else:
-        yield kind, node["coordinates"]
 
 
 def _divide(polygons: Sequence[Sequence[Ring]], starts: Ring, size: float) -> Area:
     """Each polygon is an outline and its obstacles. A cell stays if it lies wholly in the clear."""
     corners = [point for rings in polygons for ring in rings for point in ring]
-    if not all(abs(lon) <= 180 and abs(lat) <= 90 for lon, lat in [*corners, *starts]):
-        raise ScenarioError("positions must be WGS84 degrees, longitude first. Reproject the file.")
+    for lon, lat in [*corners, *starts]:
+        if not (abs(lon) <= 180 and abs(lat) <= 90):
+            raise ScenarioError(
+                f"[{lon}, {lat}] is not WGS84 degrees, longitude first. Reproject the file."
+            )
     if any(len(set(map(tuple, ring))) < 3 for rings in polygons for ring in rings):
         raise ScenarioError("a polygon has fewer than three corners")
     anchor = Origin(lat=corners[0][1], lon=corners[0][0])

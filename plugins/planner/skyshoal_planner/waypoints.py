@@ -1,16 +1,17 @@
 """Mission files: QGC WPL text, and QGroundControl's JSON `.plan`."""
 
-import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
 
 from skyshoal import ScenarioError
+from skyshoal_planner import files
 
 WAYPOINT, RETURN, LAND, TAKEOFF = 16, 20, 21, 22
 ABOVE_SEA, ABOVE_HOME = 0, 3
-MOST_BYTES = 10_000_000
 
 
 class Item(NamedTuple):
@@ -24,15 +25,30 @@ class Item(NamedTuple):
     """What a jump calls it."""
 
 
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise ScenarioError(f"{path}: over the limit of 10 MB")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ScenarioError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise ScenarioError(f"{path}: {error.strerror}") from None
+class _SimpleItem(msgspec.Struct, tag="SimpleItem", rename="camel"):
+    command: int
+    frame: int
+    params: list[float | None]
+    coordinate: list[float | None] = []
+    """Older files keep the position apart from the first four parameters."""
+    do_jump_id: int = 0
+
+
+class _Survey(msgspec.Struct, rename="pascal"):
+    items: list[_SimpleItem]
+
+
+class _ComplexItem(msgspec.Struct, tag="ComplexItem", rename="camel"):
+    complex_item_type: str
+    survey: _Survey | None = msgspec.field(default=None, name="TransectStyleComplexItem")
+
+
+class _Mission(msgspec.Struct):
+    items: list[_SimpleItem | _ComplexItem]
+
+
+class _Plan(msgspec.Struct):
+    mission: _Mission
 
 
 def is_wpl(text: str) -> bool:
@@ -46,15 +62,12 @@ def parse_wpl(text: str) -> list[Item]:
         if fields[0].startswith("#"):
             continue
         try:
-            number, _, frame, command, *params, lat, lon, alt, _ = map(float, fields)
-            if len(params) != 4:
-                raise ValueError
-            items.append(_item(command, frame, [*params, lat, lon, alt], number))
-        except (ValueError, OverflowError):
-            raise ScenarioError(
-                f"line {line}: needs 12 numbers with tabs between them, decimal points, and "
-                "latitude before longitude"
-            ) from None
+            if len(fields) != 12:
+                raise ValueError(f"needs 12 numbers with tabs between them, and has {len(fields)}")
+            number, _, frame, command, *values, _ = map(_number, fields)
+            items.append(_item(command, frame, values, number))
+        except (ValueError, OverflowError) as error:
+            raise ScenarioError(f"line {line}: {error}") from None
     return items
 
 
@@ -75,41 +88,53 @@ def format_wpl(items: Iterable[Item]) -> str:
 
 def read_mission(path: Path) -> list[Item]:
     """The items to fly, without the home position."""
-    text = read_text(path)
     try:
+        text = files.read_text(path)
         if is_wpl(text):
             return [item for item in parse_wpl(text) if item.number or item.command != WAYPOINT]
-        return list(_plan_items(json.loads(text)["mission"]["items"]))
+        if not files.is_json(text):
+            raise ScenarioError(
+                f"it starts with {text.lstrip()[:20]!r}. A mission starts with `QGC WPL 110`, "
+                "or is a QGroundControl .plan."
+            )
+        plan = files.parse_json(text, _Plan, "as a QGroundControl .plan")
+        return list(_plan_items(plan.mission.items))
     except ScenarioError as error:
         raise ScenarioError(f"{path}: {error}") from None
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-        raise ScenarioError(
-            f"{path}: neither a `QGC WPL 110` file nor a QGroundControl .plan ({error!r})"
-        ) from None
 
 
-def _plan_items(entries: Any) -> Iterator[Item]:
+def _plan_items(entries: Iterable[_SimpleItem | _ComplexItem]) -> Iterator[Item]:
     for entry in entries:
-        if entry["type"] == "SimpleItem":
-            values = [*entry["params"], *entry.get("coordinate", ())]
-            yield _item(entry["command"], entry["frame"], values, entry.get("doJumpId", 0))
-        elif "TransectStyleComplexItem" in entry:
-            yield from _plan_items(entry["TransectStyleComplexItem"]["Items"])
+        if isinstance(entry, _SimpleItem):
+            values = [*entry.params, *entry.coordinate]
+            try:
+                yield _item(entry.command, entry.frame, values, entry.do_jump_id)
+            except ValueError as error:
+                raise ScenarioError(f"item {entry.do_jump_id}: {error}") from None
+        elif entry.survey:
+            yield from _plan_items(entry.survey.items)
         else:
             raise ScenarioError(
-                f"a {entry.get('complexItemType')!r} item holds no waypoints. Upload the plan "
+                f"a {entry.complex_item_type!r} item holds no waypoints. Upload the plan "
                 "and download it again, which turns it into waypoints."
             )
 
 
-def _item(command: float, frame: float, values: list[Any], number: float) -> Item:
+def _number(field: str) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        raise ValueError(f"{field!r:.40} is not a number. Write it like -12.5.") from None
+
+
+def _item(command: float, frame: float, values: Sequence[float | None], number: float) -> Item:
+    if len(values) != 7:
+        raise ValueError(f"needs 7 `params`, and has {len(values)}")
     # Ground stations write null or NaN for "leave as it is", which zero means too.
-    *params, lat, lon, alt = (0.0 if v is None or v != v else float(v) for v in values)
+    *params, lat, lon, alt = (0.0 if v is None or v != v else v for v in values)
+    if not all(map(math.isfinite, [*params, alt])):
+        raise ValueError(f"a value is infinite in {values}")
     positioned = command < 100
-    if (
-        len(params) != 4
-        or not math.isfinite(sum(params) + alt)
-        or (positioned and (abs(lat) > 90 or abs(lon) > 180))
-    ):
-        raise ValueError(f"a value is out of range in {values}")
+    if positioned and (abs(lat) > 90 or abs(lon) > 180):
+        raise ValueError(f"{lat}, {lon} is not a latitude and then a longitude, in degrees")
     return Item(int(command), lat, lon, alt, tuple(params), int(frame), int(number))
