@@ -108,7 +108,7 @@ def test_the_command_lists_its_files_and_refuses_bad_input(cli, square, tmp_path
     for arguments, message in [
         (["--table", "state"], "Did you mean 'states'?"),
         (["--format", "kml", "--table", "states"], "no meaning for kml"),
-        (["--out", "to/sensors-baro.csv"], "cannot use to/sensors-baro.csv"),
+        (["--out", "to/sensors-baro.csv"], "cannot write in to/sensors-baro.csv"),
     ]:
         done = cli("export", square.folder, *arguments)
         assert done.returncode == 2 and message in done.stderr

@@ -1,6 +1,8 @@
 """`skyshoal plan`."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,19 +50,24 @@ def plan(
         )
     except SettingError as error:
         raise ScenarioError(f"--{error.key.replace('_', '-')}: {error}") from None
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise ScenarioError(f"--out: {out} is not empty. Name a new or empty folder.")
+    with _writing(out):
+        _need_empty(out)
     cells = read_area(area, cell)
     drones = drones or len(cells.starts) or 1
     if drones > min(len(cells.cells), 255):
         raise ScenarioError(f"--drones: {drones} is more than {area} has cells, or than 255")
     planned = plan_tours(cells, cell, drones, method, seed, time_limit)
     heights = [height + separation * drone for drone in range(drones)]
-    try:
+    with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
-        made = write_plan(out, cells, cell, planned, heights, method=method, seed=seed)
-    except OSError as error:
-        raise ScenarioError(f"--out: cannot write {out}: {error.strerror}") from None
+        _need_empty(out)  # again, since a search takes a while
+        try:
+            made = write_plan(out, cells, cell, planned, heights, method=method, seed=seed)
+        except BaseException:
+            # A mission that is cut short would still fly, and never land.
+            for file in out.iterdir():
+                file.unlink()
+            raise
     if lost := made["unreachable"]:
         _warn(
             f"{area}: {len(lost):,} cells are unreachable, cut off from every start by obstacles; "
@@ -78,6 +85,22 @@ def plan(
             f"{drone['turn_degrees']:,.0f}° of turns{bound}"
         )
     print(f"Fly it with: skyshoal run {out / 'scenario.toml'}")
+
+
+def _need_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise ScenarioError(f"--out: {out} is not empty. Name a new or empty folder.")
+
+
+@contextlib.contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ScenarioError(
+            f"cannot write in {out}: {error.strerror}. "
+            "Check its free space and permissions, or name another folder with --out."
+        ) from None
 
 
 def _warn(text: str) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +29,7 @@ def view(
     from skyshoal_viewer.replay import Replay
     from skyshoal_viewer.server import PageServer
 
-    with _file_errors():
-        server = PageServer(Replay(_open(folder)), port)
+    server = PageServer(Replay(_open(folder)), port)
     with contextlib.suppress(KeyboardInterrupt):
         server.start()
         print("Press Ctrl-C to stop.", file=sys.stderr)
@@ -52,8 +50,7 @@ def report(
     results = [_open(each) for each in (folder, other) if each]
     from skyshoal_viewer.report.document import write_report
 
-    with _file_errors():
-        print(write_report(results, out or folder, pdf))
+    print(write_report(results, out or folder, pdf))
 
 
 def export(
@@ -70,9 +67,8 @@ def export(
     """Write a run's tables as CSV or Parquet, or its tracks as KML or MAVLink tlogs."""
     from skyshoal_viewer.export import export_run
 
-    with _file_errors():
-        for path in export_run(_open(folder), format, out or folder / "export", table or ()):
-            print(path)
+    for path in export_run(_open(folder), format, out or folder / "export", table or ()):
+        print(path)
 
 
 def _open(folder: Path) -> "skyshoal.Result":
@@ -81,14 +77,3 @@ def _open(folder: Path) -> "skyshoal.Result":
         note = f"{folder} did not finish. Its recording ends at {result.sim_time:.1f} s."
         print(f"warning: {note}", file=sys.stderr)
     return result
-
-
-@contextlib.contextmanager
-def _file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise skyshoal.ScenarioError(
-            f"cannot use {error.filename or 'the disk'}: {error.strerror}. "
-            "Check the path, its permissions and the free space."
-        ) from None

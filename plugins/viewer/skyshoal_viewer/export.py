@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 
 from skyshoal import Result, ScenarioError
 from skyshoal.errors import suggest
-from skyshoal_common.geo import to_geodetic
-from skyshoal_viewer.recording import AXES, Columns, origin_of, vehicle_backends
+from skyshoal_viewer.recording import AXES, Columns, located_states, vehicle_backends
+from skyshoal_viewer.staging import staged
 
 _ROWS_A_GROUP = 200_000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 
-def export_run(
-    result: Result, format: str, out: Path, tables: Sequence[str] = ()
-) -> Iterator[Path]:
-    """Yields each file once it is written."""
+def export_run(result: Result, format: str, out: Path, tables: Sequence[str] = ()) -> list[Path]:
+    """Returns the files that it wrote."""
+    with staged(out) as scratch:
+        return [out / path.name for path in _write(result, format, scratch, tables)]
+
+
+def _write(result: Result, format: str, out: Path, tables: Sequence[str]) -> Iterator[Path]:
     known = ["vehicles", "states", "packets", "sends", "logs", "series", "events"]
     known += [f"sensors/{sensor}" for sensor in result.scenario["sensors"]]
     for name in tables:
@@ -31,7 +34,6 @@ def export_run(
             raise ScenarioError(f"--table: has no meaning for {format}. Remove it.")
         if name not in known:
             raise ScenarioError(f"--table: no table {name!r}. {suggest(name, known)}")
-    out.mkdir(parents=True, exist_ok=True)
     if format == "kml":
         from skyshoal_viewer.kml import write_kml
 
@@ -57,14 +59,8 @@ def export_run(
 
 def _parts(result: Result, name: str) -> Iterator[Columns]:
     if name == "vehicles":
-        if result.vehicles:
-            yield _vehicles(result)
-        return
-    for part in result.table_parts(name):
-        if name == "states":
-            place = to_geodetic(origin_of(result), *(part[axis].astype(float) for axis in AXES))
-            part.update(zip(("lat", "lon", "alt"), place, strict=True))
-        yield part
+        return iter([_vehicles(result)] if result.vehicles else [])
+    return located_states(result) if name == "states" else result.table_parts(name)
 
 
 def _vehicles(result: Result) -> Columns:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skyshoal import Result
 from skyshoal.scenario import Origin
+from skyshoal_common.geo import to_geodetic
 
 Columns = dict[str, NDArray[Any]]
 
@@ -25,6 +26,14 @@ def vehicle_backends(scenario: Mapping[str, Any]) -> list[str]:
 
 def origin_of(result: Result) -> Origin:
     return Origin(**result.scenario.get("origin", {}))
+
+
+def located_states(result: Result) -> Iterator[Columns]:
+    """The parts of the `states` table, with `lat`, `lon` and `alt`."""
+    origin = origin_of(result)
+    for part in result.table_parts("states"):
+        place = to_geodetic(origin, *(part[axis].astype(float) for axis in AXES))
+        yield part | dict(zip(("lat", "lon", "alt"), place, strict=True))
 
 
 def run_name(result: Result) -> str:

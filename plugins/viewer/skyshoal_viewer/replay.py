@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from skyshoal.backend import Block, nanoseconds
 from skyshoal_viewer.history import History
 from skyshoal_viewer.recording import AXES, run_name, vehicle_backends
 from skyshoal_viewer.scene import Query, Scene
+from skyshoal_viewer.staging import writing_in
 
 
 class Replay:
@@ -51,7 +53,7 @@ class Replay:
 def _unpacked_on_disk(result: Result) -> Iterator[Block]:
     """The blocks as views of a temporary file, so that a run may be larger than memory."""
     places = []
-    with tempfile.TemporaryFile() as file:
+    with writing_in(Path(tempfile.gettempdir()), "TMPDIR"), tempfile.TemporaryFile() as file:
         for block in result.blocks("states", "sensors/", "outcomes/", "logs", "series", "events"):
             stored = {}
             for name, values in block.columns.items():

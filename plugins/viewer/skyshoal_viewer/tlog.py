@@ -11,7 +11,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from skyshoal import Result
 from skyshoal_common.telemetry import State, Telemetry, system_id
-from skyshoal_viewer.recording import AXES, EPOCH, origin_of, vehicle_backends
+from skyshoal_viewer.recording import AXES, EPOCH, located_states, origin_of, vehicle_backends
 
 _FLUSH_BYTES = 16_384
 _TEXT_BYTES = 50
@@ -27,7 +27,7 @@ def write_tlogs(result: Result, out: Path) -> list[Path]:
         for time, vehicle, level, text in zip(*part.values(), strict=True):
             lines[int(vehicle)].append((float(time), level, text))
     logs: dict[int, _VehicleLog] = {}
-    for part in result.table_parts("states"):
+    for part in located_states(result):
         for row in zip(*(values.tolist() for values in part.values()), strict=True):
             state = dict(zip(part, row, strict=True))
             if (vehicle := state["vehicle"]) not in logs:

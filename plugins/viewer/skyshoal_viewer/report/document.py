@@ -19,6 +19,7 @@ from skyshoal_viewer.report.network_figures import labelled_networks, network_pl
 from skyshoal_viewer.report.study import Study
 from skyshoal_viewer.report.style import STYLE, Plate
 from skyshoal_viewer.report.vehicle_figures import error_plate, series_plates, vehicle_plates
+from skyshoal_viewer.staging import staged
 
 _MOST_TABLE_ROWS = 1_000
 # With no date in them, the same run gives the same files.
@@ -27,8 +28,17 @@ _METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"Creatio
 
 def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Path:
     """For one run, or two to compare. Returns the page's path."""
-    folder = out / "figures"
-    folder.mkdir(parents=True, exist_ok=True)
+    with staged(out) as scratch:
+        # PDFs of an earlier report are redrawn, or they would no longer match the page.
+        formats = ("svg", "pdf") if pdf or any(out.glob("figures/*.pdf")) else ("svg",)
+        page = _page(results, scratch / "figures", formats)
+        (scratch / "report.html").write_text(page, encoding="utf-8", errors="replace")
+    return out / "report.html"
+
+
+def _page(results: Sequence[Result], folder: Path, formats: Sequence[str]) -> str:
+    """The page's text. Its figures are also saved in the folder."""
+    folder.mkdir()
     names = [run_name(result) for result in results]
     if len(set(names)) < len(names):
         names = [f"{letter}: {name}" for letter, name in zip("AB", names, strict=True)]
@@ -36,8 +46,6 @@ def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Pat
     moved = len(studies) > 1 and share_origin(*studies)
     errors = track_errors(*studies) if len(studies) > 1 else {}
     networks = labelled_networks(studies)
-    # PDFs of an earlier report are redrawn, or they would no longer match the page.
-    formats = ("svg", "pdf") if pdf or any(folder.glob("*.pdf")) else ("svg",)
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The caption still shows a name whose script the figures' font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -54,7 +62,7 @@ def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Pat
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = templates.get_template("template.html").render(
+    return templates.get_template("template.html").render(
         version=skyshoal.__version__,
         studies=studies,
         figures=figures,
@@ -63,9 +71,6 @@ def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Pat
         moved=moved,
         most_rows=_MOST_TABLE_ROWS,
     )
-    path = out / "report.html"
-    path.write_text(page, encoding="utf-8", errors="replace")
-    return path
 
 
 def _save(plates: Iterable[Plate], folder: Path, formats: Sequence[str]) -> list[dict[str, Any]]:
