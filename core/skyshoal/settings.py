@@ -3,6 +3,7 @@
 import json
 import math
 import numbers
+import os
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
@@ -69,7 +70,7 @@ def load(kind: type[T], value: object, key: str, folder: Path = Path()) -> T:
     token = _folder.set(folder)
     try:
         return _converter.structure(value, kind)
-    except (BaseValidationError, ValueError, TypeError) as error:
+    except (BaseValidationError, ValueError, TypeError, OverflowError) as error:
         raise ScenarioError("\n".join(_explain(error, key))) from None
     finally:
         _folder.reset(token)
@@ -175,7 +176,12 @@ def _vector(value: Any, _: object) -> Vec3:
 def _path(value: Any, _: object) -> Path:
     if not isinstance(value, str | Path):
         raise _wrong("a path", value)
-    return (_folder.get() / Path(value).expanduser()).absolute()
+    path = (_folder.get() / os.path.expanduser(value)).absolute()
+    try:
+        path.exists()
+    except OSError as error:
+        raise ValueError(f"cannot use {str(value)!r:.80}: {error.strerror}") from None
+    return path
 
 
 def _choice(value: Any, kind: Any) -> Any:

@@ -189,3 +189,17 @@ def test_the_standin_survives_anything(rig):
 
     feed()
     assert exchange(WANT_POSITIONS)[:5] == b"RPOS4"
+
+
+def test_the_standin_flies_on_after_any_datagram(rig):
+    standin, _, _ = rig()
+    own = standin.socket.getsockname()
+
+    # Without ISE4, which could name an address for it to send to.
+    @given(LABELS.filter(lambda label: label != b"ISE4"), BODIES)
+    def survives(label, body):
+        standin.receive(label + body, own)
+        standin.frame()
+        assert all(map(math.isfinite, standin.datarefs.values()))
+
+    survives()

@@ -52,19 +52,19 @@ class Result:
             )
         else:
             next(self.blocks(), None)
-            self._check_format(self.summary.get("format"))
+            self._check_format(self.summary["format"])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """`summary.json`. For a crashed run it is worked out from the recording."""
         if not (self.folder / SUMMARY).exists():
             return self._salvage()
-        return self._parse(SUMMARY, json.loads)
+        return self._parse(SUMMARY, json.loads, "format", "status", "sim_time")
 
     @cached_property
     def scenario(self) -> dict[str, Any]:
         """The scenario's tables, with defaults filled in."""
-        return self._parse(SCENARIO, tomllib.loads)
+        return self._parse(SCENARIO, tomllib.loads, "networks", "sensors")
 
     @property
     def status(self) -> str:
@@ -171,11 +171,14 @@ class Result:
             rows["rssi_dbm"] = columns["rssi_dbm"]
         return rows
 
-    def _parse(self, name: str, parse: Any) -> dict[str, Any]:
+    def _parse(self, name: str, parse: Any, *needed: str) -> dict[str, Any]:
         try:
-            return dict(parse((self.folder / name).read_text(encoding="utf-8-sig")))
-        except (ValueError, TypeError) as error:
+            table = dict(parse((self.folder / name).read_text(encoding="utf-8-sig")))
+        except (ValueError, TypeError, RecursionError) as error:
             raise ScenarioError(f"{self.folder / name} is damaged: {error}") from None
+        if missing := [key for key in needed if key not in table]:
+            raise ScenarioError(f"{self.folder / name} is damaged: it has no `{missing[0]}`")
+        return table
 
     def _check_format(self, found: object) -> None:
         if str(found) != str(FORMAT):

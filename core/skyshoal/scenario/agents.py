@@ -104,7 +104,7 @@ class AgentLoader:
                 )
             return resolve(self._registry.agents[agent].function)
         path = (self._folder / place).resolve()
-        if place.endswith(".py") and not path.is_file():
+        if place.endswith(".py") and not os.path.isfile(path):
             files = sorted(file.name for file in path.parent.glob("*.py"))
             raise ScenarioError(f"{key}: no file {path}. {suggest(path.name, files)}")
         try:

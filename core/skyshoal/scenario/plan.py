@@ -69,6 +69,8 @@ class Event:
                 raise SettingError(key, f"is required for {self.action!r}")
             if key not in allowed and getattr(self, key):
                 raise SettingError(key, f"has no meaning for {self.action!r}. Remove it.")
+        if any(value is None for value in self.values.values()):  # TOML could not record it
+            raise SettingError("values", 'cannot hold None. For a default, write "".')
 
 
 @attrs.frozen

@@ -85,7 +85,7 @@ def parse_value(text: str) -> Any:
         return None
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return text.strip()
 
 
@@ -103,7 +103,7 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise ScenarioError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ScenarioError(f"{path}: not valid TOML: {error}") from None
     except OSError as error:
         raise ScenarioError(f"{path}: {error.strerror}") from None
@@ -147,6 +147,6 @@ def _keys(place: Any, step: str) -> list[Any]:
         raise ScenarioError(f"{place!r} is a value, so it has no key {step!r}")
     if step == "*":
         return list(range(len(place)))
-    if not step.isdecimal() or int(step) >= len(place):
+    if not step.isdecimal() or float(step) >= len(place):
         raise ScenarioError(f"{step!r} is not in the list. Use 0 to {len(place) - 1}, or *.")
-    return [int(step)]
+    return [int(float(step))]
