@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -10,10 +11,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from skyshoal.errors import BackendError
 
+PATIENCE = 10.0
+"""Seconds for which a child may stand still, using no processor time, before it counts as hung."""
 _PR_SET_PDEATHSIG = 1
 
 
@@ -37,11 +40,22 @@ def _dying_with_parent() -> Callable[[], None] | None:
     return arrange
 
 
+def _activity(pid: int) -> tuple[bytes, list[bytes]]:
+    """A process's state and its processor time so far, where the system tells."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return fields[0], fields[11:13]
+    except (OSError, IndexError):
+        return b"R", []
+
+
 class Child:
     """A program whose output goes to `log`. Linux kills it when the starting thread ends."""
 
     def __init__(self, name: str, command: Sequence[object], log: Path, **options: Any) -> None:
         self.name, self.log = name, log
+        self._used: list[bytes] = []
+        self._looked_at = self._still_for = 0.0
         with log.open("ab") as output:
             options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options}
             try:
@@ -61,11 +75,18 @@ class Child:
             return "\n".join(output.read().decode(errors="replace").splitlines()[-12:])
 
     def check(self, grace: float = 0.0) -> None:
-        """Raises, with the last output, if the child has exited or does so within `grace`."""
+        """Raises, with the last output, if the child has exited or does so within `grace`.
+
+        One that is found suspended for `PATIENCE` is killed, and raises too.
+        """
         if grace:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(grace)
         status = self.process.poll()
+        if status is None:
+            self._watch(b"T")
+        if self._still_for > PATIENCE:
+            raise self.error(f"hung: it did nothing for {PATIENCE:g} s")
         if status is not None:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
             raise self.error(how)
@@ -82,13 +103,44 @@ class Child:
                 raise self.error(f"did not {what} within {timeout:g} s")
             time.sleep(0.01)
 
+    def wait_for_file(
+        self, file: IO[bytes] | socket.socket, event: int = select.POLLIN, computing: bool = False
+    ) -> None:
+        """Waits until our end of a pipe or socket to the child is ready, however slow the child.
+
+        `computing` says that it has nothing but us to wait for, so that asleep it is hung.
+        """
+        poller = select.poll()
+        poller.register(file, event)
+        while not poller.poll(200):
+            if computing:
+                self._watch(b"TS")
+            self.check()
+
     def stop(self, grace: float = 2.0) -> None:
         """Ends the child and everything it started."""
         for stop_signal in (signal.SIGTERM, signal.SIGKILL):
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, stop_signal)
+            self._signal(stop_signal)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(grace)
         for pipe in filter(None, (self.process.stdin, self.process.stdout)):
             with contextlib.suppress(OSError):
                 pipe.close()
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def _watch(self, idle_states: bytes) -> None:
+        now = time.monotonic()
+        if now - self._looked_at < 0.1:
+            return
+        state, used = _activity(self.process.pid)
+        if state in idle_states and used == self._used:
+            # A long gap between looks is no evidence: we may have been suspended as well.
+            self._still_for += min(now - self._looked_at, 1.0)
+        else:
+            self._still_for = 0.0
+        self._used, self._looked_at = used, now
+        if self._still_for > PATIENCE:
+            self._signal(signal.SIGKILL)

@@ -105,6 +105,20 @@ def test_workers_die_with_the_kernel(launch, tmp_path):
     wait_for(lambda: not is_alive(worker))
 
 
+def test_a_file_that_an_agent_leaves_open_in_a_worker_is_complete(cli, tmp_path):
+    (tmp_path / "notes.py").write_text(
+        "import atexit, time\n"
+        "files = []\n"
+        "async def note(me):\n"
+        "    atexit.register(time.sleep, 0.2)\n"
+        "    files.append(open(f'note-{me.id}', 'w'))\n"
+        "    files[-1].write('kept')\n"
+    )
+    (tmp_path / "s.toml").write_text('vehicles = [{ count = 2, agent = "notes.py:note" }]')
+    assert cli("run", "s.toml", "--workers=2").returncode == 0
+    assert [path.read_text() for path in tmp_path.glob("note-*")] == ["kept", "kept"]
+
+
 def test_a_killed_worker_is_named(launch, tmp_path):
     process = launch("--workers", "2", "--set", "vehicles.0.params.die_at=4.5")
     assert "was killed by signal 9" in process.communicate()[1]

@@ -1,5 +1,6 @@
 """The `skyshoal` command. A subcommand's code is imported only when it is called."""
 
+import errno
 import sys
 from typing import Annotated, Any
 
@@ -78,3 +79,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (ScenarioError, RunFailed, BackendError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ScenarioError) else 1)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        what = error.filename or "the output"
+        sys.exit(f"error: cannot write {what}: {error.strerror}. Free some space.")

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
+import msgspec
+
 from skyshoal import hooks
 from skyshoal.backend import Control, Observer, RunInfo
 from skyshoal.errors import BackendError, RunFailed, ScenarioError, suggest
@@ -17,7 +19,14 @@ from skyshoal.kernel.keys import WAIT, Door
 from skyshoal.kernel.process import calm_collector, signals_as_requests
 from skyshoal.kernel.roles import Role
 from skyshoal.messages import SECOND
-from skyshoal.record.folder import claim_folder, write_scenario, write_summary
+from skyshoal.record.folder import (
+    Unwritable,
+    check_room,
+    claim_folder,
+    encode_summary,
+    write_scenario,
+    write_summary,
+)
 from skyshoal.record.recorder import Recorder
 from skyshoal.record.result import Result
 from skyshoal.registry import Registry
@@ -48,7 +57,8 @@ def run(
 
     `control` pauses and steers the run from another thread. `plugins` are objects with hooks, to
     use without installing. `only` hosts just those vehicles, as members of a real swarm.
-    Raises `ScenarioError` for bad input, and `RunFailed`, whose `result` opens the folder.
+    Raises `ScenarioError` for bad input, and `RunFailed`, whose `result` opens the folder, and
+    whose cause is an `OSError` if the folder could not be written.
     """
     if "SKYSHOAL_WORKER" in os.environ:
         raise ScenarioError(
@@ -130,10 +140,8 @@ def _execute(
         status, error = "failed", str(problems[0])
     if deadlocked:
         error = "\n  ".join([error, *recorder.waiting])
-    if recorder.live_events:
-        write_scenario(info, registry.versions, recorder.live_events)
     now = clock.now if clock else 0
-    summary = {
+    summary: dict[str, Any] = {
         "status": status,
         **({"error": error} if error else {}),
         "sim_time": now / SECOND,
@@ -142,15 +150,29 @@ def _execute(
         **({"lag": lag} if clock and (lag := clock.pacer.summary()) else {}),
         **recorder.summary(now),
     }
+    unwritable = recorder.unwritable
     try:
-        result = Result(info.folder, write_summary(info.folder, summary))
-    except OSError as problem:
-        raise RunFailed(error or f"cannot write {info.folder}: {problem.strerror}") from None
-    if status == "failed":
-        raise RunFailed(error, result)
+        if unwritable:
+            summary |= _failed(error, unwritable)
+        elif error:
+            check_room(info.folder)
+        if recorder.live_events:
+            write_scenario(info, registry.versions, recorder.live_events)
+        write_summary(info.folder, summary)
+    except Unwritable as problem:
+        unwritable = unwritable or problem
+        summary |= _failed(error, unwritable)
+    result = Result(info.folder, msgspec.json.decode(encode_summary(summary)))
+    if result.status == "failed":
+        raise RunFailed(summary["error"], result) from (unwritable and unwritable.error)
     if status == "interrupted":
         raise Interrupted(result)
     return result
+
+
+def _failed(error: str, unwritable: Unwritable) -> dict[str, Any]:
+    both = error if str(unwritable) in error else f"{error}\n{unwritable}".strip()
+    return {"status": "failed", "error": both}
 
 
 class Interrupted(KeyboardInterrupt):

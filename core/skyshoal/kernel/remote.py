@@ -7,6 +7,7 @@ their role's name, until `bye` is answered with `closed`.
 
 import contextlib
 import math
+import subprocess
 import sys
 import tempfile
 import time
@@ -250,6 +251,22 @@ class Workers(Switchboard):
                 self._children[name].check()
 
         self._gather(Parcel(self.run.plan.table, str(self.run.plan.folder), {}), keep_waiting)
+
+    def wait_for_closing(self) -> list[str]:
+        problems = super().wait_for_closing()
+        # Python flushes the files that agents left open as it exits, and a signal would lose that.
+        deadline = time.monotonic() + self.closing_time
+        for line in self._lines.values():
+            if line.arrived[b"closed"]:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._children[line.name].process.wait(deadline - time.monotonic())
+        return problems
+
+    def _ping(self) -> None:
+        for child in self._children.values():
+            with contextlib.suppress(BackendError):  # this ends a hung one, whose line is then lost
+                child.check()
+        super()._ping()
 
     def _explain_loss(self, name: str) -> BackendError:
         try:

@@ -1,12 +1,13 @@
 """The run folder, and the two small files in it."""
 
+import errno
 import itertools
 import os
 import platform
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,32 @@ import numpy as np
 import tomli_w
 
 from skyshoal.backend import RunInfo
-from skyshoal.errors import ScenarioError
+from skyshoal.errors import BackendError, ScenarioError
 
 FORMAT = 1
 RECORDING, SCENARIO, SUMMARY = "run.mcap", "scenario.toml", "summary.json"
+_LEAST_ROOM = 4096
+
+
+class Unwritable(BackendError):
+    def __init__(self, path: object, error: OSError) -> None:
+        super().__init__(
+            f"cannot write {path}: {error.strerror}. Free some space, or change --out."
+        )
+        self.error = error
+
+
+def check_room(folder: Path) -> None:
+    """Outside programs die of a full disk in their own ways, and cannot even log why."""
+    with suppress(OSError):
+        disk = shutil.disk_usage(folder)
+        if disk.total and disk.free < _LEAST_ROOM:
+            raise Unwritable(folder, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
 
 
 @contextmanager
 def claim_folder(out: str | os.PathLike[str] | None, name: str) -> Iterator[Path]:
-    """An empty folder. It is left as it was found if the run turns out to be bad input."""
+    """An empty folder. It is left as it was found if the run is bad input, or has no room."""
     try:
         folder = _new_folder(name) if out is None else Path(out).absolute()
         existed = out is not None and folder.exists()
@@ -33,10 +51,12 @@ def claim_folder(out: str | os.PathLike[str] | None, name: str) -> Iterator[Path
         # Exclusive, so that two runs given one folder cannot both have it.
         (folder / RECORDING).touch(exist_ok=False)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise Unwritable(error.filename, error) from None
         raise ScenarioError(f"--out: cannot use {error.filename}: {error.strerror}") from None
     try:
         yield folder
-    except ScenarioError:
+    except (ScenarioError, Unwritable):
         for made in folder.iterdir():
             shutil.rmtree(made) if made.is_dir() else made.unlink()
         if not existed:
@@ -68,10 +88,12 @@ def write_scenario(
     _replace(run.folder / SCENARIO, tomli_w.dumps(table).encode())
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
-    text = msgspec.json.encode({"format": FORMAT, **summary})
-    _replace(folder / SUMMARY, msgspec.json.format(text, indent=1) + b"\n")
-    return msgspec.json.decode(text, type=dict[str, Any])
+def encode_summary(summary: Mapping[str, Any]) -> bytes:
+    return msgspec.json.format(msgspec.json.encode({"format": FORMAT, **summary}), indent=1) + b"\n"
+
+
+def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    _replace(folder / SUMMARY, encode_summary(summary))
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -79,5 +101,7 @@ def _replace(path: Path, content: bytes) -> None:
     try:
         partial.write_bytes(content)
         partial.replace(path)
+    except OSError as error:
+        raise Unwritable(path, error) from None
     finally:
         partial.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """The component that hears everything: it writes `run.mcap`, keeps totals and feeds observers."""
 
-import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,12 +11,11 @@ from mcap.writer import IndexType, Writer
 from numpy.typing import NDArray
 
 from skyshoal.backend import Block, Context, Observer, RunInfo
-from skyshoal.errors import BackendError
 from skyshoal.kernel.component import Component
 from skyshoal.messages import Happening, Notes, Readings, Report, Routed, StateBatch, Stop, Traffic
 from skyshoal.record import blocks
 from skyshoal.record.books import Books
-from skyshoal.record.folder import FORMAT, RECORDING
+from skyshoal.record.folder import FORMAT, RECORDING, Unwritable
 
 _MOST_WARNINGS = 20
 
@@ -27,6 +25,7 @@ class Recorder(Component):
         super().__init__(Context(run, "recorder"))
         self.waiting: list[str] = []
         self.live_events: list[dict[str, Any]] = []
+        self.unwritable: Unwritable | None = None
         self._observers = observers
         self._path = run.folder / RECORDING
         self._file = self._path.open("wb")
@@ -35,7 +34,6 @@ class Recorder(Component):
         self._writer = Writer(self._file, use_chunking=False, index_types=IndexType.NONE)
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._writer.start(profile=f"skyshoal/{FORMAT}")
-        self._writable = True
         self._channels: dict[str, int] = {}
         self._books = Books(run.plan)
         self._entries: dict[int, dict[str, Any]] = {}
@@ -56,7 +54,7 @@ class Recorder(Component):
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         written = [Block(topic, until_ns, columns) for topic, columns in self._take()]
         self._books.balance(until_ns)
-        if written and self._writable:
+        if written and not self.unwritable:
             self._write(written)
         for observer in self._observers:
             observer.observe(until_ns, written)
@@ -66,9 +64,12 @@ class Recorder(Component):
         self.step(stop.time_ns, 0)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError), self._file:  # a full disk has failed the run already
-            if self._writable:
-                self._writer.finish()  # type: ignore[no-untyped-call]
+        try:
+            with self._file:
+                if not self.unwritable:
+                    self._writer.finish()  # type: ignore[no-untyped-call]
+        except OSError as error:
+            self.unwritable = Unwritable(self._path, error)
 
     def summary(self, end_ns: int) -> dict[str, Any]:
         books = self._books
@@ -130,10 +131,8 @@ class Recorder(Component):
                 writer.add_message(self._channels[topic], time_ns, data, time_ns)
             writer.flush()  # type: ignore[no-untyped-call]
         except OSError as error:
-            self._writable = False
-            raise BackendError(
-                f"cannot write {self._path}: {error.strerror}. Free some space, or change --out."
-            ) from None
+            self.unwritable = Unwritable(self._path, error)
+            raise self.unwritable from None
 
     def _on_traffic(self, traffic: Traffic) -> None:
         sends, outcomes = blocks.unpack(traffic.sends), blocks.unpack(traffic.outcomes)

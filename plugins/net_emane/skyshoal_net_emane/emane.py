@@ -143,6 +143,8 @@ class Emane(Network[EmaneSettings]):
             time.sleep(_POLL_NS / SECOND)
             self._listen()
             next(self._auditing)
+        if self._members:
+            self._emulator.child.check()
         return {"model": self.spec.settings.model}
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ import struct
 import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -67,7 +67,8 @@ class Emulator:
             write_configuration(
                 folder, share, settings, _port(self._control), _port(self._events), ports
             )
-            ours.send(b".")
+            with suppress(ConnectionError):  # if it has died, `_connect` says how
+                ours.send(b".")
         self._connect()
         self.layers = wire.read_layers(self.wait(self.ask(wire.manifest_query())))
 
@@ -131,8 +132,11 @@ class Emulator:
         self._cleanup.close()
 
     def _take(self, channel: socket.socket) -> socket.socket:
+        self.child.wait_for_file(channel)
         _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
         if not descriptors:
+            if self.child.process.wait() < 0:
+                self.child.check()
             raise self.child.error(f"could not get its sockets. {NO_NAMESPACE.rstrip('.')}")
         taken = self._cleanup.enter_context(socket.socket(fileno=descriptors[0]))
         taken.set_inheritable(False)

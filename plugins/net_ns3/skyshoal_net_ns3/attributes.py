@@ -1,9 +1,12 @@
 """Checks the user's attributes with ns-3 itself, which aborts on a wrong one."""
 
+import contextlib
 import difflib
+import signal
 import subprocess
 from pathlib import Path
 
+from skyshoal import BackendError
 from skyshoal.backend import SettingError
 from skyshoal_net_ns3.model import Arguments, words
 
@@ -24,7 +27,11 @@ def check_attributes(bridge: Path, attributes: Arguments) -> None:
 
 def _try(bridge: Path, attributes: Arguments) -> subprocess.CompletedProcess[str]:
     command = [str(bridge), "--attributes", *(w.replace("\0", " ") for w in words(attributes))]
-    return subprocess.run(command, capture_output=True, text=True, errors="replace")
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
+        if done.returncode != -signal.SIGKILL:
+            return done
+    raise BackendError("the ns-3 bridge hung or was killed while it checked `attributes`")
 
 
 def _hint(name: str, known: dict[str, str]) -> str:

@@ -108,6 +108,11 @@ def _compile(command: list[str], program: Path, installation: Installation) -> N
     partial = program.with_suffix(f".{os.getpid()}")
     done = subprocess.run([*command, "-o", partial], capture_output=True, text=True)
     if done.returncode:
+        partial.unlink(missing_ok=True)
+        if done.returncode < 0 or "signal terminated" in done.stderr:
+            raise BackendError(
+                "the compiler of the ns-3 bridge was killed, perhaps for want of memory. Try again."
+            )
         errors = [line for line in done.stderr.splitlines() if "error" in line]
         raise BackendError(
             f"the bridge, which is written for ns-{VERSION}, did not compile against the "

@@ -1,5 +1,6 @@
 """The backend: passes sends and moves to the bridge, and its outcomes to the ledger."""
 
+import contextlib
 import struct
 from typing import Any
 
@@ -109,7 +110,9 @@ class Ns3(Network[Ns3Settings]):
 
     def close(self) -> None:
         if self._bridge:
-            self._bridge.close()
+            with contextlib.closing(self._bridge):
+                if self.spec.settings.pcap or self.spec.settings.routing_tables:
+                    self._bridge.complete_files()
 
     def _order(self, verb: Verb, body: bytes = b"", vehicle: int = 0, argument: int = 0) -> None:
         if self._bridge:

@@ -1,6 +1,7 @@
 """The pipes to the bridge. bridge/wire.h is the other end, and has the same layouts."""
 
-import contextlib
+import os
+import select
 import struct
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -61,7 +62,8 @@ class Bridge:
         self._child = Child("the ns-3 bridge", command, folder / "bridge.log", cwd=folder, **pipes)
         assert self._child.process.stdin and self._child.process.stdout
         self._orders, self._replies = self._child.process.stdin, self._child.process.stdout
-        self.pending = bytearray()
+        os.set_blocking(self._orders.fileno(), False)  # a hung bridge lets the pipe fill
+        self.pending, self._unread = bytearray(), bytearray()
 
     def order(
         self,
@@ -77,7 +79,9 @@ class Bridge:
     def join(self, vehicles: Sequence[int]) -> Greeting:
         self.order(Verb.JOIN, 0, np.array(vehicles, np.uint16).tobytes())
         self._flush()
-        shortest, per_byte, mtu, *reasons = (self._replies.readline() or self._fail()).split()
+        while not self._unread.endswith(b"\n"):
+            self._receive()
+        shortest, per_byte, mtu, *reasons = self._read(len(self._unread)).split()
         return Greeting(int(shortest), float(per_byte), int(mtu), [r.decode() for r in reasons])
 
     def ask(self, verb: Verb, time_ns: int) -> Reply:
@@ -102,24 +106,37 @@ class Bridge:
             _SAMPLE.iter_unpack(read(_SAMPLE.size * samples)),
         )
 
+    def complete_files(self) -> None:
+        """At the end of its input it writes out its captures and exits."""
+        self._orders.close()
+        self._child.wait_for_file(self._replies, select.POLLHUP, computing=True)
+        if self._child.process.wait():
+            self._fail()
+
     def close(self) -> None:
-        # At the end of its input it completes the captures and exits.
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            self._orders.close()
-            self._child.process.wait(5)
         self._child.stop()
 
     def _flush(self) -> None:
-        try:
-            self._orders.write(self.pending)
-            self._orders.flush()
-        except BrokenPipeError:
-            self._fail()
-        self.pending.clear()
+        while self.pending:
+            try:
+                del self.pending[: os.write(self._orders.fileno(), self.pending)]
+            except BlockingIOError:
+                self._child.wait_for_file(self._orders, select.POLLOUT, computing=True)
+            except BrokenPipeError:
+                self._fail()
 
     def _read(self, size: int) -> bytes:
-        data = self._replies.read(size)
-        return data if len(data) == size else self._fail()
+        if not size:
+            return b""
+        while len(self._unread) < size:
+            self._receive()
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        return data
+
+    def _receive(self) -> None:
+        self._child.wait_for_file(self._replies, computing=True)
+        self._unread += os.read(self._replies.fileno(), 2**16) or self._fail()
 
     def _fail(self) -> NoReturn:
         self._child.check(grace=2)

@@ -201,6 +201,7 @@ class Fleet(Simulator[S]):
     def supervise(self, member: Member) -> None:
         autopilot, craft, vehicle = member.autopilot, member.craft, member.spec.id
         self.check_silence(member)
+        autopilot.tlog.check()
         if not member.ours:
             return
         if reason := craft.interference():

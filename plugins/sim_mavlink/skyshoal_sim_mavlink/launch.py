@@ -47,8 +47,10 @@ def launch(
         cleanup.callback(child.stop)
         # Blocked on its physics, it would sit out the grace that follows a polite signal.
         cleanup.callback(child.process.kill)
+        child.wait_for_file(ours)
         verdict, descriptors, *_ = socket.recv_fds(ours, 16, 2)
     if not descriptors:
+        child.check(grace=2)
         raise child.error("could not start")
     mavlink, physics = (cleanup.enter_context(socket.socket(fileno=each)) for each in descriptors)
     return Launched(child, mavlink, physics, verdict == enclosure.ENCLOSED)

@@ -4,11 +4,13 @@ import contextlib
 import re
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
 from pymavlink.dialects.v20 import ardupilotmega as mav
+
+from skyshoal import BackendError
 
 __all__ = ["OUR_COMPONENT", "Link", "LoopbackPort", "Message", "Port", "Tlog", "UrlPort", "mav"]
 
@@ -141,12 +143,34 @@ def _frame_length(data: bytearray) -> int:
 
 
 class Tlog:
-    """Both directions, as ground stations write them: microseconds since 1970, then the frame."""
+    """Both directions, as ground stations write them: microseconds since 1970, then the frame.
+
+    Only `close` and `check` raise, so that a full disk cannot keep a vehicle from being sent home.
+    """
 
     def __init__(self, path: Path, epoch: float) -> None:
         self._file, self._epoch = path.open("wb"), epoch
-        self.flush, self.close = self._file.flush, self._file.close
+        self._error: OSError | None = None
 
     def write(self, now: float, frame: bytes) -> None:
         # Readers take the two lowest bits for the number of the link.
-        self._file.write(struct.pack(">Q", round((self._epoch + now) * 1e6) & ~3) + frame)
+        stamp = struct.pack(">Q", round((self._epoch + now) * 1e6) & ~3)
+        if not self._error:  # after a gap, no reader would find the frames again
+            self._try(self._file.write, stamp + frame)
+
+    def flush(self) -> None:
+        self._try(self._file.flush)
+
+    def check(self) -> None:
+        if self._error:
+            raise BackendError(f"cannot write {self._file.name}: {self._error.strerror}")
+
+    def close(self) -> None:
+        self._try(self._file.close)
+        self.check()
+
+    def _try(self, action: Callable[..., object], *arguments: bytes) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            self._error = error

@@ -34,7 +34,8 @@ class _Bench:
         try:
             skyshoal.run(scenario, out=out, seed=seed, unattended=True)
         except RunFailed as failure:
-            if failure.result is None:
+            # A full disk is no fault of this run's, so it must not be kept as finished.
+            if isinstance(failure.__cause__, OSError):
                 raise BackendError(str(failure)) from None
         finally:
             self._check_files()
@@ -67,6 +68,7 @@ class _Bench:
 
 
 def _serve(parent: Connection) -> None:
+    parent.send_bytes(b"ready")
     job, root, import_path = msgspec.msgpack.decode(
         parent.recv_bytes(), type=tuple[Job, str, list[str]]
     )

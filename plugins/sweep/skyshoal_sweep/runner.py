@@ -52,11 +52,14 @@ class _Runner:
     def run(self, order: Order, out: Path) -> str:
         """Returns how the process died, if it did."""
         try:
+            # The job may be more than the pipe holds, so it waits until the child is reading.
+            if self._unsent:
+                self._receive()
             for message in (*self._unsent, (order.table, order.seed, str(out))):
                 self._pipe.send_bytes(msgspec.msgpack.encode(message))
             self._unsent = []
-            bad_input, problem = msgspec.msgpack.decode(self._pipe.recv_bytes())
-        except (EOFError, OSError):
+            bad_input, problem = msgspec.msgpack.decode(self._receive())
+        except (EOFError, OSError, BackendError):
             try:
                 self.child.check(grace=5.0)
             except BackendError as error:
@@ -68,6 +71,11 @@ class _Runner:
             shutil.copy(self.child.log, out)
             os.truncate(self.child.log, 0)
         return ""
+
+    def _receive(self) -> bytes:
+        while not self._pipe.poll(0.2):
+            self.child.check()
+        return self._pipe.recv_bytes()
 
 
 class Crew:

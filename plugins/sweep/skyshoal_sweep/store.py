@@ -1,5 +1,6 @@
 """A sweep's folder. A run is finished once its own folder is in `runs/`, where it arrives whole."""
 
+import errno
 import fcntl
 import json
 import shutil
@@ -11,6 +12,7 @@ from typing import Any
 from skyshoal import BackendError, ScenarioError
 
 _MANIFEST = "sweep.json"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Store:
@@ -66,6 +68,8 @@ def open_store(folder: Path) -> Iterator[Store]:
         (folder / _MANIFEST).touch()
         lock = (folder / ".lock").open("w")
     except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise _unwritable(folder, error) from None
         raise ScenarioError(f"--out: cannot use {error.filename}: {error.strerror}") from None
     with lock:
         try:
@@ -78,6 +82,11 @@ def open_store(folder: Path) -> Iterator[Store]:
                 each.mkdir(exist_ok=True)
             yield store
         except OSError as error:
-            raise BackendError(f"cannot write into {folder}: {error}") from None
+            raise _unwritable(folder, error) from None
         finally:
             shutil.rmtree(store.scratch, ignore_errors=True)
+
+
+def _unwritable(folder: Path, error: OSError) -> BackendError:
+    problem = f"{error.strerror}. Free some space" if error.errno in _NO_ROOM else error
+    return BackendError(f"cannot write into {folder}: {problem}. The same command then resumes.")
