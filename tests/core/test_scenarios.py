@@ -82,6 +82,7 @@ def plan_of(path, *overrides):
         ("loss = 0.5", "mtu = 9", "events.0.values.mtu", "mid-run"),
         ("[[vehicles]]", "[vehicles]", "vehicles", "a list"),
         ("seed = 1", "seed = ", "not valid TOML", "line 1"),
+        ("seed = 1", "seed =\u00a01", "not valid TOML", r"seed =\xa01"),
     ],
 )
 def test_bad_input_exits_2_naming_file_key_and_remedy(path, capsys, old, new, key, remedy):

@@ -1,6 +1,7 @@
 """The `skyshoal` command. A subcommand's code is imported only when it is called."""
 
 import errno
+import io
 import sys
 from typing import Annotated, Any
 
@@ -74,6 +75,8 @@ def _skyshoal(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
     try:
         app(arguments, prog_name="skyshoal")
     except (ScenarioError, RunFailed, BackendError) as error:

@@ -1,6 +1,7 @@
 """Reads a scenario file, and applies `--set` to it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -100,13 +101,21 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ScenarioError(f"{path}: over the limit of 10 MB. Use `count` for large groups.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ScenarioError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise ScenarioError(f"{path}: not valid TOML: {error}") from None
     except OSError as error:
         raise ScenarioError(f"{path}: {error.strerror}") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ScenarioError(f"{path}: not valid TOML: {error}{_quote(text, error)}") from None
+
+
+def _quote(text: str, error: Exception) -> str:
+    """The line at fault, escaped, since a no-break space or a curly quote is hard to see."""
+    place = re.search(r"at line (\d+)", str(error))
+    return ": " + ascii(text.split("\n")[int(place[1]) - 1][:200]) if place else ""
 
 
 def _split(assignment: str) -> tuple[str, Any]:
