@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from skyshoal.record.result import Result
     from skyshoal.scenario.source import Scenario
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BackendError",

@@ -55,7 +55,8 @@ def test_manet_delivers_as_standalone_ns3_does(run, routing, rate, laps, expecte
     assert plot_manet(results[0].folder).read_bytes().startswith(b"\x89PNG")
 
 
-def test_every_node_receives_what_it_does_in_a_stock_ns3_program(tmp_path):
+def test_every_node_receives_what_it_does_in_a_stock_ns3_program(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(HERE.parent.parent / "benchmarks")
     benchmark = runpy.run_path(str(HERE.parent.parent / "benchmarks/ns3.py"))
     stock = benchmark["compile_stock"](tmp_path)
     for nodes, side in ((50, 30), (80, 350)):

@@ -149,7 +149,9 @@ def test_range_follows_the_senders_own_position(peer):
 def test_a_wrong_clock_is_reported_and_invents_no_delay(peer, error):
     heard, result = peer.hear(lambda: peer.send(b"hi", clock_error=error))
     assert heard == ["hi"]
-    assert result.table("packets")["sent_at"][0] == result.table("packets")["time"][0]
+    packets = result.table("packets")
+    first = packets["packet"].argmin()
+    assert packets["sent_at"][first] == packets["time"][first]
     assert "Synchronise" in result.summary["warnings"][0]
 
 
