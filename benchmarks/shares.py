@@ -56,5 +56,7 @@ for phase in ("start", "run", "stop"):
     timed(Clock, phase)
 timed(VirtualLoop, "run")
 columns = [shares(*workload) for workload in WORKLOADS]
+titles = [f"{agent.title()}, {count:,}" for agent, count, _ in WORKLOADS]
+print(f"\n| Share of the time | {' | '.join(titles)} |\n|---|---|---|---|")
 for name in columns[0]:
     print(f"| {name} | " + " | ".join(f"{column[name]:.0%}" for column in columns) + " |")

@@ -48,24 +48,27 @@ row(
     f"{short['megabytes']:.0f} and {long['megabytes']:.0f} MB",
     long["megabytes"] < min(400, 1.1 * short["megabytes"]),
 )
-large = skyshoal_run(agent="flock", count=5000, duration=10)
-shared = skyshoal_run(agent="flock", count=5000, duration=10, options={"workers": 2})
+
+
+def flock(count, **changes):
+    return skyshoal_run(agent="flock", count=count, duration=20, **changes)
+
+
+def costs(runs):
+    nanoseconds = [1e9 * run["cpu"] / run["deliveries"] for run in runs]
+    growth = max(nanoseconds) / nanoseconds[0]
+    return ", ".join(f"{cost:.0f}" for cost in nanoseconds) + f": {growth:.2f}x", growth < 2
+
+
+large = flock(5000)
+least, middle, most = sorted(flock(5000, options={"workers": 2})["wall"] for _ in range(3))
 row(
     "Flock, 5,000: wall s a simulated s in one process, its peak memory; with `--workers 2`",
     "under 1, and 1 GB",
-    f"{large['wall']:.2f}, {large['megabytes']:.0f} MB; {shared['wall']:.2f}",
-    min(large["wall"], shared["wall"]) < 1 and large["megabytes"] < 1000,
+    f"{large['wall']:.2f}, {large['megabytes']:.0f} MB; {middle:.2f} ({least:.2f} to {most:.2f})",
+    min(large["wall"], middle) < 1 and large["megabytes"] < 1000,
 )
-sizes = [
-    ours["flock", 100, 0],
-    ours["flock", 1000, 0],
-    large,
-    skyshoal_run(agent="flock", count=10_000, duration=5),
-]
-costs = [1e9 * each["cpu"] / each["deliveries"] for each in sizes]
-row(
-    "Flock, 100, 1,000, 5,000 and 10,000: CPU ns a delivery",
-    "grows under 2x",
-    ", ".join(f"{cost:.0f}" for cost in costs),
-    max(costs) < 2 * costs[0],
-)
+sizes = [ours["flock", 100, 0], ours["flock", 1000, 0], large, flock(10_000)]
+row("Flock, 100, 1,000, 5,000 and 10,000: CPU ns a delivery", "grows under 2x", *costs(sizes))
+sizes = [flock(count, reading="ignore") for count in (100, 1000, 5000, 10_000)]
+row("The same, with a callback that does nothing", "", costs(sizes)[0])

@@ -29,6 +29,9 @@ async def flock(me, reading="callback", timing="every", typed=False, padding=0, 
     def remember(packet):
         neighbours[packet.source] = packet.data
 
+    def ignore(packet):
+        pass
+
     def steer(packet):
         neighbours[packet.source] = packet.data
         me.steer(Vec3(*POSITION.unpack(packet.data)).toward(me.position, 30))
@@ -61,7 +64,7 @@ async def flock(me, reading="callback", timing="every", typed=False, padding=0, 
             tell()
             await asyncio.sleep(0.1)
 
-    callback = {"callback": remember, "steer": steer, "chase": chase}.get(reading)
+    callback = {"callback": remember, "ignore": ignore, "steer": steer, "chase": chase}.get(reading)
     jobs = [asyncio.Event().wait() if callback in (steer, chase) else fly_squares(me)]
     if callback:
         me.on_packet(callback)
