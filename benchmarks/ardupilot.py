@@ -67,7 +67,7 @@ def main() -> None:
             f"that of {PEERS} stock SITL processes alone, flying on their own physics",
             "at least 2x as many vehicles a core",
             f"{1 / sum(cores):.0f} against {1 / stock:.0f}: {stock / sum(cores):.1f}x; "
-            f"the run goes at {speed:.1f}x real time",
+            f"the run goes at {speed:.1f}x real time; {cores[0] / sum(cores):.0%} is SITL's own",
             stock / sum(cores) >= 2,
         )
 
