@@ -9,9 +9,9 @@ from measure import scenario
 import skyshoal
 from skyshoal.agents.host import AgentHost
 from skyshoal.agents.loop import VirtualLoop
+from skyshoal.components.networks import NetworkRunner
+from skyshoal.components.vehicles import VehicleRunner
 from skyshoal.kernel.clock import Clock
-from skyshoal.kernel.networks import NetworkRunner
-from skyshoal.kernel.vehicles import VehicleRunner
 from skyshoal.record.recorder import Recorder
 
 WORKLOADS = [("flock", 10, 80), ("chain", 100, 80), ("flock", 5000, 10)]

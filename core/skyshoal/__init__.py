@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from skyshoal.agents.inbox import Packet
     from skyshoal.agents.node import Node
     from skyshoal.kernel.launch import run
-    from skyshoal.kernel.parcel import Parcel
     from skyshoal.record.result import Result
+    from skyshoal.scenario.parcel import Parcel
     from skyshoal.scenario.source import Scenario
 
 __version__ = "0.2.0"
@@ -38,7 +38,7 @@ _LAZY = {
     "Capability": "agents.capability",
     "Node": "agents.node",
     "Packet": "agents.inbox",
-    "Parcel": "kernel.parcel",
+    "Parcel": "scenario.parcel",
     "Result": "record.result",
     "Scenario": "scenario.source",
     "run": "kernel.launch",

@@ -30,6 +30,19 @@ def round_up(time_ns: int, step_ns: int) -> int:
     return -(-time_ns // step_ns) * step_ns
 
 
+def packet_id(source: Any, count: Any) -> Any:
+    """Unique in a run: the sender, and its count of sends. These three also take int64 arrays."""
+    return source << 32 | count
+
+
+def packet_source(packet: Any) -> Any:
+    return packet >> 32
+
+
+def packet_count(packet: Any) -> Any:
+    return packet & 0xFFFF_FFFF
+
+
 class Phase(IntEnum):
     PARKED = 0
     """Disarmed, on the ground or drifting."""
@@ -47,7 +60,7 @@ class Send(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
     time_ns: int
     source: int
     id: int
-    """Unique in the run: the source in the high bits, its count of sends in the low 32."""
+    """See `packet_id`."""
     destination: int
     data: bytes
     kind: str = ""
@@ -214,7 +227,7 @@ class Notes:
 
 
 @attrs.define
-class Happening:
+class TimedEvent:
     """A scenario's event, or an operator's, at the time it takes effect."""
 
     time_ns: int

@@ -16,9 +16,9 @@ import zmq
 from skyshoal import Result, Scenario, ScenarioError
 from skyshoal.backend import free_port
 from skyshoal.kernel.keys import SILENCE, write_keys
-from skyshoal.kernel.parcel import Parcel
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
+from skyshoal.scenario.parcel import Parcel
 
 SCENARIO = """
 seed = 4

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from skyshoal.agents.capability import Capability
-from skyshoal.agents.helm import Helm, finite
+from skyshoal.agents.commands import Commander, finite
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
 from skyshoal.agents.outbox import Outbox
@@ -34,11 +34,11 @@ class Handle(NamedTuple):
 class Node:
     """One vehicle, as its agent sees it. Units are SI; positions are (east, north, up)."""
 
-    def __init__(self, host: "AgentHost", vehicle: int, helm: Helm) -> None:
+    def __init__(self, host: "AgentHost", vehicle: int, commander: Commander) -> None:
         self.id = vehicle
         self.ids = host.ids
         """Every vehicle's id, this one's too."""
-        self._host, self._loop, self._helm = host, host.loop, helm
+        self._host, self._loop, self._commander = host, host.loop, commander
         self._inbox = Inbox(vehicle, host.plan.inbox, host.loop, host.handlers)
         self._outboxes = [host.outboxes[name] for name in host.plan.vehicle(vehicle).networks]
         self._outbox_to: dict[int, Outbox] = {}
@@ -78,7 +78,7 @@ class Node:
     @property
     def abilities(self) -> Abilities:
         """What the vehicle can do: `takes_off`, `cruise_speed`, `top_speed` and so on."""
-        return self._helm.abilities
+        return self._commander.abilities
 
     @property
     def origin(self) -> tuple[float, float, float]:
@@ -105,38 +105,42 @@ class Node:
         if not 0 < height < math.inf:
             raise ValueError(f"the takeoff height must be above 0, not {height}")
         east, north, _ = self.position
-        target = (east, north, self._helm.abilities.ground + float(height))
-        if self._helm.abilities.takes_off:
-            self._helm.point(target)
-        await self._helm.complete(Command(self.id, "takeoff", target))
+        target = (east, north, self._commander.abilities.ground + float(height))
+        if self._commander.abilities.takes_off:
+            self._commander.point(target)
+        await self._commander.complete(Command(self.id, "takeoff", target))
 
     async def goto(self, position: Sequence[float], speed: float | None = None) -> None:
-        helm = self._helm
-        await helm.complete(Command(self.id, "goto", helm.point(position), helm.speed(speed)))
+        commander = self._commander
+        await commander.complete(
+            Command(self.id, "goto", commander.point(position), commander.speed(speed))
+        )
 
     async def follow_path(
         self, points: Iterable[Sequence[float]], speed: float | None = None
     ) -> None:
         """Passes through the points, slowing for corners, and stops at the last."""
-        helm = self._helm
-        if path := tuple(map(helm.point, points)):
-            await helm.complete(Command(self.id, "path", path[-1], helm.speed(speed), path=path))
+        commander = self._commander
+        if path := tuple(map(commander.point, points)):
+            await commander.complete(
+                Command(self.id, "path", path[-1], commander.speed(speed), path=path)
+            )
 
     async def land(self) -> None:
-        await self._helm.complete(Command(self.id, "land"))
+        await self._commander.complete(Command(self.id, "land"))
 
     def steer(self, position: Sequence[float], speed: float | None = None) -> None:
         """Heads for `position` until the next command. Returns at once."""
-        self._helm.steer(position, speed)
+        self._commander.steer(position, speed)
 
     def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None = None) -> None:
         """Holds `velocity`, as far as the vehicle's limits allow, until the next command."""
         target = finite(velocity)
-        if self._helm.abilities.planar and abs(target[2]) > 0.3:
+        if self._commander.abilities.planar and abs(target[2]) > 0.3:
             raise CommandError(f"cannot move up at {target[2]:g} m/s: it stays on the surface")
         if yaw_rate is not None:
             yaw_rate = finite((yaw_rate, 0, 0))[0]
-        self._helm.give(Command(self.id, "velocity", target, yaw_rate))
+        self._commander.give(Command(self.id, "velocity", target, yaw_rate))
 
     def send(self, to: int, data: object, network: str | None = None) -> None:
         """Sends on `network`, or on the first of this vehicle's networks that `to` shares."""
@@ -188,7 +192,7 @@ class Node:
 
     def sensor(self, name: str) -> Any:
         """The latest reading: a named tuple of the sensor's fields, and `time`."""
-        if (reading := self._host.senses.read(self.id, name)) is None:
+        if (reading := self._host.readings.read(self.id, name)) is None:
             raise ValueError(
                 f"this vehicle has no sensor {name!r}: add it to `sensors` in the scenario. "
                 + suggest(name, self._host.plan.vehicle(self.id).sensors)

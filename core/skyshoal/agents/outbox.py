@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 from skyshoal.agents.inbox import Packet
-from skyshoal.kernel.luck import Luck
+from skyshoal.components.luck import Luck
 from skyshoal.messages import ROUTED_ROW, Fate, Outcomes, Ready, Routed, Routes, Send, round_up
 
 if TYPE_CHECKING:

@@ -19,6 +19,9 @@ from skyshoal.messages import (
     Phase,
     Send,
     nanoseconds,
+    packet_count,
+    packet_id,
+    packet_source,
 )
 from skyshoal.randomness import Dice, derive_seed
 from skyshoal.settings import REQUIRED, SettingError, setting
@@ -53,5 +56,8 @@ __all__ = [
     "derive_seed",
     "free_port",
     "nanoseconds",
+    "packet_count",
+    "packet_id",
+    "packet_source",
     "setting",
 ]

@@ -5,14 +5,13 @@ from contextlib import ExitStack
 from skyshoal.backend import Control, RunInfo
 from skyshoal.errors import ScenarioError
 from skyshoal.kernel.bus import Bus
-from skyshoal.kernel.component import Component
+from skyshoal.kernel.component import Component, close_all
 from skyshoal.kernel.keys import Door
-from skyshoal.kernel.parcel import Parcel
-from skyshoal.kernel.process import close_all
 from skyshoal.kernel.remote import Hosts, Switchboard, Workers
 from skyshoal.kernel.roles import Role, build, divide
 from skyshoal.registry import Registry
 from skyshoal.scenario import Scenario
+from skyshoal.scenario.parcel import Parcel
 
 
 class Cast:

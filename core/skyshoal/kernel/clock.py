@@ -23,10 +23,10 @@ from skyshoal.messages import (
     NEVER,
     SECOND,
     Commands,
-    Happening,
     Notes,
     Ready,
     Stop,
+    TimedEvent,
     nanoseconds,
     round_up,
 )
@@ -196,7 +196,7 @@ class Clock:
 
     def _fire(self, event: Event, live: bool) -> None:
         table = dump(attrs.evolve(event, at=self.now / SECOND))
-        self._bus.publish("event", Happening(self.now, table, live), self.now)
+        self._bus.publish("event", TimedEvent(self.now, table, live), self.now)
         for peer in self._networks:  # at once, since their lookahead may change
             self._bus.serve(peer, self.now)
 

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -100,3 +100,15 @@ class Component:
     def _on_stop(self, stop: Stop) -> None:
         self.context.status = stop.status
         self.stop(stop)
+
+
+def close_all(components: Iterable[Component]) -> list[str]:
+    """Closes in reverse order, and returns what failed. One failure must not keep a drone up."""
+    problems = []
+    for component in reversed(list(components)):
+        try:
+            component.close()
+        except Exception as error:
+            name = component.context.name
+            problems.append(f"{name} could not close: {component.explain(error).text}")
+    return problems

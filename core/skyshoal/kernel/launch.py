@@ -16,9 +16,9 @@ from skyshoal.kernel.bus import Bus, ComponentFailed
 from skyshoal.kernel.cast import Cast
 from skyshoal.kernel.clock import Clock, Deadlock
 from skyshoal.kernel.keys import WAIT, Door
-from skyshoal.kernel.process import calm_collector, signals_as_requests
 from skyshoal.kernel.roles import Role
 from skyshoal.messages import SECOND
+from skyshoal.process import calm_collector, signals_as_requests
 from skyshoal.record.folder import (
     Unwritable,
     check_room,

@@ -28,8 +28,8 @@ from skyshoal.errors import BackendError, ScenarioError, suggest
 from skyshoal.kernel.bus import Bus, Peer
 from skyshoal.kernel.component import decode, encode
 from skyshoal.kernel.keys import Door
-from skyshoal.kernel.parcel import Parcel
 from skyshoal.kernel.roles import Role
+from skyshoal.scenario.parcel import Parcel
 from skyshoal.settings import dump
 
 _PING_EVERY = 0.25

@@ -8,10 +8,10 @@ import attrs
 
 from skyshoal.agents.host import AgentHost
 from skyshoal.backend import RunInfo
+from skyshoal.components.networks import NetworkRunner
+from skyshoal.components.vehicles import VehicleRunner
 from skyshoal.hooks import resolve
 from skyshoal.kernel.component import Component
-from skyshoal.kernel.networks import NetworkRunner
-from skyshoal.kernel.vehicles import VehicleRunner
 from skyshoal.registry import Registry
 
 

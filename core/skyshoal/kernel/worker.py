@@ -19,11 +19,11 @@ from zmq.utils.monitor import recv_monitor_message
 from skyshoal import __version__
 from skyshoal.backend import Control, RunInfo
 from skyshoal.errors import BackendError, ScenarioError
-from skyshoal.kernel.component import Component, encode
+from skyshoal.kernel.component import Component, close_all, encode
 from skyshoal.kernel.keys import Door
-from skyshoal.kernel.process import calm_collector, close_all, signals_as_requests
 from skyshoal.kernel.remote import Assignment
 from skyshoal.kernel.roles import build
+from skyshoal.process import calm_collector, signals_as_requests
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
 

@@ -17,6 +17,7 @@ import tomli_w
 
 from skyshoal.backend import RunInfo
 from skyshoal.errors import BackendError, ScenarioError
+from skyshoal.files import replacing
 
 FORMAT = 1
 RECORDING, SCENARIO, SUMMARY = "run.mcap", "scenario.toml", "summary.json"
@@ -97,11 +98,8 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".partial")
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        with replacing(path) as partial:
+            partial.write_bytes(content)
     except OSError as error:
         raise Unwritable(path, error) from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from skyshoal.backend import Block, Context, Observer, RunInfo
 from skyshoal.kernel.component import Component
-from skyshoal.messages import Happening, Notes, Readings, Report, Routed, StateBatch, Stop, Traffic
+from skyshoal.messages import Notes, Readings, Report, Routed, StateBatch, Stop, TimedEvent, Traffic
 from skyshoal.record import blocks
-from skyshoal.record.books import Books
 from skyshoal.record.folder import FORMAT, RECORDING, Unwritable
+from skyshoal.record.totals import Totals
 
 _MOST_WARNINGS = 20
 
@@ -35,7 +35,7 @@ class Recorder(Component):
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._writer.start(profile=f"skyshoal/{FORMAT}")
         self._channels: dict[str, int] = {}
-        self._books = Books(run.plan)
+        self._totals = Totals(run.plan)
         self._entries: dict[int, dict[str, Any]] = {}
         self._warnings: list[str] = []
         self._states: defaultdict[bytes, list[StateBatch]] = defaultdict(list)
@@ -48,12 +48,12 @@ class Recorder(Component):
         self.on("traffic", Traffic, self._on_traffic)
         self.on("routed", Routed, self._on_routed)
         self.on("notes", Notes, self._on_notes)
-        self.on("event", Happening, self._on_event)
+        self.on("event", TimedEvent, self._on_event)
         self.on("report", Report, self._on_report)
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         written = [Block(topic, until_ns, columns) for topic, columns in self._take()]
-        self._books.balance(until_ns)
+        self._totals.update(until_ns)
         if written and not self.unwritable:
             self._write(written)
         for observer in self._observers:
@@ -72,10 +72,10 @@ class Recorder(Component):
             self.unwritable = Unwritable(self._path, error)
 
     def summary(self, end_ns: int) -> dict[str, Any]:
-        books = self._books
-        books.balance(end_ns, final=True)
+        totals = self._totals
+        totals.update(end_ns, final=True)
         vehicles: dict[int, dict[str, Any]] = {}
-        for fleet in books.fleets.values():
+        for fleet in totals.fleets.values():
             for vehicle, entry in fleet.summary().items():
                 vehicles[vehicle] = entry | {"result": None} | self._entries.get(vehicle, {})
         if overflow := sum(entry.get("inbox_overflow", 0) for entry in vehicles.values()):
@@ -85,30 +85,30 @@ class Recorder(Component):
             )
         results = {vehicle: entry["result"] for vehicle, entry in sorted(vehicles.items())}
         return {
-            "digest": books.digest.finish(end_ns, results),
+            "digest": totals.digest.finish(end_ns, results),
             "warnings": self._warnings,
-            "networks": {name: tally.summary(end_ns) for name, tally in books.networks.items()},
+            "networks": {name: tally.summary(end_ns) for name, tally in totals.networks.items()},
             "vehicles": dict(sorted(vehicles.items())),
         }
 
     def _take(self) -> Iterator[tuple[str, blocks.Columns]]:
-        books = self._books
+        totals = self._totals
         for vehicles in list(self._states):
             keys, table = blocks.stack(self._states.pop(vehicles))
-            books.add("states", keys | {"table": table}, table.nbytes, vehicles)
+            totals.add("states", keys | {"table": table}, table.nbytes, vehicles)
             yield "states", keys | blocks.state_columns(table)
         for sensor, vehicles in list(self._readings):
             readings = self._readings.pop((sensor, vehicles))
             keys, table = blocks.stack(readings)
-            books.add(f"sensors/{sensor}", keys | {"table": table}, table.nbytes)
+            totals.add(f"sensors/{sensor}", keys | {"table": table}, table.nbytes)
             yield f"sensors/{sensor}", keys | dict(zip(readings[0].fields, table.T, strict=True))
         traffic, self._traffic = self._traffic, []
         for network, sends, crcs, outcomes in traffic:
             if sends:
-                books.add(f"sends/{network}", sends | {"crc": crcs}, 8 * crcs.nbytes)
+                totals.add(f"sends/{network}", sends | {"crc": crcs}, 8 * crcs.nbytes)
                 yield f"sends/{network}", sends
             if outcomes:
-                books.add(f"outcomes/{network}", outcomes, outcomes["receiver"].nbytes)
+                totals.add(f"outcomes/{network}", outcomes, outcomes["receiver"].nbytes)
                 yield f"outcomes/{network}", outcomes
         notes, events, self._notes, self._events = self._notes, self._events, Notes(), []
         keyed = {"time_ns": np.int64, "vehicle": np.uint16}
@@ -149,14 +149,14 @@ class Recorder(Component):
             if level not in ("DEBUG", "INFO") and len(self._warnings) < _MOST_WARNINGS:
                 self._warnings.append(f"vehicle {vehicle}: {text}" if vehicle else text)
 
-    def _on_event(self, happening: Happening) -> None:
-        event = {key: value for key, value in happening.event.items() if value or key == "at"}
-        self._events.append((happening.time_ns, json.dumps(event)))
-        if happening.live:
+    def _on_event(self, timed: TimedEvent) -> None:
+        event = {key: value for key, value in timed.event.items() if value or key == "at"}
+        self._events.append((timed.time_ns, json.dumps(event)))
+        if timed.live:
             self.live_events.append(event)
 
     def _on_report(self, report: Report) -> None:
         self._entries |= report.vehicles
         self.waiting += report.waiting
         for name, entry in report.networks.items():
-            self._books.networks[name].reported = entry
+            self._totals.networks[name].reported = entry

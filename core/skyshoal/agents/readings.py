@@ -16,7 +16,7 @@ class _Feed:
         self.latest = readings
 
 
-class Senses:
+class LatestReadings:
     def __init__(self) -> None:
         self._feeds: dict[tuple[str, bytes], _Feed] = {}
         self._places: dict[tuple[int, str], tuple[_Feed, int]] = {}

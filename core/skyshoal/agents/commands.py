@@ -16,7 +16,7 @@ _FAR = 1e12
 _pack_target = struct.Struct("5d").pack
 
 
-class Orders:
+class CommandBuffer:
     """The latest command for each vehicle of one simulator, until its next step."""
 
     def __init__(self, simulator: Ready) -> None:
@@ -33,11 +33,11 @@ class Orders:
         return taken
 
 
-class Helm:
+class Commander:
     def __init__(
-        self, host: "AgentHost", vehicle: int, abilities: Abilities, orders: Orders, row: int
+        self, host: "AgentHost", vehicle: int, abilities: Abilities, buffer: CommandBuffer, row: int
     ) -> None:
-        self._host, self._vehicle, self.abilities, self.orders = host, vehicle, abilities, orders
+        self._host, self._vehicle, self.abilities, self.buffer = host, vehicle, abilities, buffer
         self._loop, self._row = host.loop, float(row)
         self._floor, self._ceiling = abilities.floor, abilities.ceiling
         self._backend = host.plan.vehicle(vehicle).backend.name
@@ -57,18 +57,18 @@ class Helm:
         if speed != self._speed:
             self._rate, self._speed = self.speed(speed) or self.abilities.cruise_speed, speed
         east, north, up = position
-        orders = self.orders
+        buffer = self.buffer
         if (
             self._loop.now >= self._steering_from_ns
             and self._floor <= up <= self._ceiling
             and hypot(east, north, up) < _FAR
         ):
-            if orders.due_ns == NEVER:
-                self._host.orders_begin(orders)
-            orders.targets[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
+            if buffer.due_ns == NEVER:
+                self._host.schedule_buffer(buffer)
+            buffer.targets[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
         else:
             self.give(Command(self._vehicle, "steer", self.point((east, north, up)), speed))
-            self._steering_from_ns = orders.due_ns if orders.retargets else NEVER
+            self._steering_from_ns = buffer.due_ns if buffer.retargets else NEVER
 
     def point(self, position: Sequence[float]) -> Point:
         east, north, up = finite(position)
@@ -107,11 +107,11 @@ class Helm:
         if self._awaited is not None:
             self.finish(self.ticket, Superseded(f"a later {action} command replaced this one"))
         self._commanded, self._steering_from_ns = True, NEVER
-        orders = self.orders
-        if orders.due_ns == NEVER:
-            self._host.orders_begin(orders)
-        orders.commands[self._vehicle] = command
-        orders.targets.pop(self._vehicle, None)
+        buffer = self.buffer
+        if buffer.due_ns == NEVER:
+            self._host.schedule_buffer(buffer)
+        buffer.commands[self._vehicle] = command
+        buffer.targets.pop(self._vehicle, None)
 
     async def complete(self, command: Command) -> None:
         self.give(command)

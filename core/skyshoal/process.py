@@ -3,11 +3,10 @@
 import gc
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from skyshoal.backend import Control
-from skyshoal.kernel.component import Component
 
 
 @contextmanager
@@ -46,15 +45,3 @@ def calm_collector() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
-
-
-def close_all(components: Iterable[Component]) -> list[str]:
-    """Closes in reverse order, and returns what failed. One failure must not keep a drone up."""
-    problems = []
-    for component in reversed(list(components)):
-        try:
-            component.close()
-        except Exception as error:
-            name = component.context.name
-            problems.append(f"{name} could not close: {component.explain(error).text}")
-    return problems

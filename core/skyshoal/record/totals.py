@@ -14,7 +14,7 @@ _MOST_WAITING_BYTES = 500_000
 _BYTES_A_BLOCK = 1500
 
 
-class Books:
+class Totals:
     def __init__(self, plan: Plan) -> None:
         self.digest = Digest()
         self.networks = {name: NetworkTally(n.backend.name) for name, n in plan.networks.items()}
@@ -28,7 +28,7 @@ class Books:
         self._waiting[topic, vehicles, *columns, *columns.get("reasons", ())].append(columns)
         self._size += size + _BYTES_A_BLOCK
 
-    def balance(self, now_ns: int, final: bool = False) -> None:
+    def update(self, now_ns: int, final: bool = False) -> None:
         if self._size < _MOST_WAITING_BYTES and not final:
             return
         for (topic, vehicles, *_), parts in self._waiting.items():

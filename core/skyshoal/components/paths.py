@@ -63,7 +63,7 @@ def plan_legs(start: Vec3, path: Sequence[Point], speed: float, can: Abilities) 
     return legs
 
 
-class Pilot:
+class PathFollower:
     def __init__(self, states: States, abilities: Sequence[Abilities]) -> None:
         self._states, self._abilities = states, abilities
         self.awaited: dict[int, Command] = {}

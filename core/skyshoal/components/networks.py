@@ -8,16 +8,15 @@ from typing import Any
 import msgspec
 
 from skyshoal.backend import Network, NetworkContext, RunInfo
+from skyshoal.components.impairments import Impairments
+from skyshoal.components.routes import RouteTable
 from skyshoal.hooks import resolve
 from skyshoal.kernel.component import Component
-from skyshoal.kernel.impairments import Impairments
-from skyshoal.kernel.routes import RouteTable
 from skyshoal.messages import (
     MAX_MTU,
     NEVER,
     Extra,
     Failure,
-    Happening,
     Outcomes,
     Ready,
     Report,
@@ -25,6 +24,7 @@ from skyshoal.messages import (
     Send,
     StateBatch,
     Stop,
+    TimedEvent,
     round_up,
 )
 from skyshoal.record.blocks import traffic
@@ -55,7 +55,7 @@ class NetworkRunner(Component):
         self.on("record", int, self._on_record)
         self.on(f"extras/{name}", list[Extra], self._extras.extend)
         self.on("states", StateBatch, self._on_states)
-        self.on("event", Happening, self._on_event)
+        self.on("event", TimedEvent, self._on_event)
 
     def start(self) -> Ready:
         network = self._network = resolve(self._spec.backend.factory)(self._spec, self.context)
@@ -219,11 +219,11 @@ class NetworkRunner(Component):
         if self._network and self._running:
             self._network.move()
 
-    def _on_event(self, happening: Happening) -> None:
-        event, network, name = happening.event, self._network, self._spec.name
+    def _on_event(self, timed: TimedEvent) -> None:
+        event, network, name = timed.event, self._network, self._spec.name
         if not (network and self._running) or event.get("network", name) != name:
             return
-        self._carry(happening.time_ns)
+        self._carry(timed.time_ns)
         action, silenced = event["action"], self._impairments.silenced
         if action == "set":
             self._spec = self._spec.changed(event["values"], "values", self.context.plan.folder)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend import NetworkContext
-from skyshoal.kernel.luck import Luck
+from skyshoal.components.luck import Luck
 from skyshoal.messages import Fate, Outcomes, nanoseconds
 from skyshoal.scenario import Shared
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from skyshoal.backend import RunInfo, Sensor, Simulator, States, VehicleContext
+from skyshoal.components.paths import PathFollower
 from skyshoal.errors import BackendError
 from skyshoal.hooks import resolve
 from skyshoal.kernel.component import Component
-from skyshoal.kernel.pilot import Pilot
 from skyshoal.messages import (
     NEVER,
     Answer,
     Command,
     Commands,
     Extra,
-    Happening,
     Readings,
     Ready,
     StateBatch,
+    TimedEvent,
     nanoseconds,
     round_up,
 )
@@ -47,14 +47,14 @@ class VehicleRunner(Component):
         self._resting = False
         self.on(f"commands/{name}", Commands, self._on_commands)
         self.on(f"extras/{name}", list[Extra], self._extras.extend)
-        self.on("event", Happening, self._on_event)
+        self.on("event", TimedEvent, self._on_event)
 
     def start(self) -> Ready:
         context, specs = self.context, self._specs
         simulator = self._simulator = resolve(specs[0].backend.factory)(specs, context)
         simulator.start()
         abilities = [simulator.abilities(spec) for spec in specs]
-        self._pilot = Pilot(context.states, abilities)
+        self._follower = PathFollower(context.states, abilities)
         for name, sensor in context.plan.sensors.items():
             if rows := [row for row, spec in enumerate(specs) if name in spec.sensors]:
                 made = resolve(sensor.backend.factory)(
@@ -106,7 +106,7 @@ class VehicleRunner(Component):
             self._simulator.close()
 
     def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
-        context, pilot = self.context, self._pilot
+        context, follower = self.context, self._follower
         commands = self._take_commands(now) if self._commands else []
         if self._extras:
             for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
@@ -122,7 +122,7 @@ class VehicleRunner(Component):
             self._resting = False
         self._kills.clear()
         for vehicle, verdict, reason in context.verdicts:
-            ticket = pilot.forget(context.rows[vehicle])
+            ticket = follower.forget(context.rows[vehicle])
             if verdict == "disabled":
                 self._out_of_action.add(vehicle)
             if vehicle in self._operators:
@@ -130,14 +130,14 @@ class VehicleRunner(Component):
             else:
                 self._answers.append(Answer(now, vehicle, verdict, ticket, reason))
         context.verdicts.clear()
-        if pilot.awaited:
-            done, turns = pilot.look()
+        if follower.awaited:
+            done, turns = follower.look()
             for row in done:
-                self._answers.append(Answer(now, self._specs[row].id, "done", pilot.forget(row)))
+                self._answers.append(Answer(now, self._specs[row].id, "done", follower.forget(row)))
             for turn in turns.values():
                 turn.ticket = -1
                 self._commands[turn.vehicle] = turn
-            self._resting &= not pilot.awaited
+            self._resting &= not follower.awaited
         if not math.isfinite(context.states.position.sum()):
             raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
@@ -147,7 +147,7 @@ class VehicleRunner(Component):
         for vehicle in self._newly_taken:
             self._answers.append(Answer(now, vehicle, "taken", reason=self._operators[vehicle]))
         self._newly_taken.clear()
-        rows, translate = self.context.rows, self._pilot.translate
+        rows, translate = self.context.rows, self._follower.translate
         return [
             # Turns on a path are ours already; `goto` and the rest need translating.
             command if command.ticket < 0 else translate(rows[vehicle], command)
@@ -171,6 +171,6 @@ class VehicleRunner(Component):
             if batch.operator or command.vehicle not in self._operators:
                 self._commands[command.vehicle] = command
 
-    def _on_event(self, happening: Happening) -> None:
-        if happening.event["action"] == "kill":
-            self._kills += filter(self.context.rows.__contains__, happening.event["vehicles"])
+    def _on_event(self, timed: TimedEvent) -> None:
+        if timed.event["action"] == "kill":
+            self._kills += filter(self.context.rows.__contains__, timed.event["vehicles"])

@@ -1,0 +1,1 @@
+"""The components that wrap backends: they turn frames into calls, and results into frames."""
