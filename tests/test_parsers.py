@@ -21,7 +21,7 @@ from skyshoal_gcs.gateway import _parse_ids
 from skyshoal_gcs.stations import Station
 from skyshoal_sim_mavlink.attached import MavlinkSettings
 from skyshoal_sim_mavlink.sitl import read_parameter_file
-from skyshoal_sim_xplane.addresses import parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sweep.grid import _axes
 
 HOSTS = st.sampled_from(["127.0.0.1", "localhost", "sim-1.lab"])
@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("parsers")
 
 
-@pytest.mark.parametrize("parse", [split_address, parse_address])
+@pytest.mark.parametrize("parse", [split_address, xplane_address])
 @given(HOSTS, PORTS, MISTYPED)
 def test_addresses(parse, host, port, rest):
     assert parse(f" {host}:{port} ") == (host, port)
@@ -43,6 +43,15 @@ def test_addresses(parse, host, port, rest):
         assert 0 < parse(f"{host}:{rest}")[1] < 65_536
     except ValueError as error:
         assert "HOST:PORT" in str(error)
+
+
+def test_optional_parts_of_an_address():
+    assert split_address("[::1]:7400", ipv6=True) == ("::1", 7400)
+    assert split_address(":0", default_host="127.0.0.1", any_port=True) == ("127.0.0.1", 0)
+    assert split_address("Sim.local", default_port=49000) == ("sim.local", 49000)
+    for text in ("[::1]:7400", "::1:7400", ":7400", "host:0", "host", "two words:1"):
+        with pytest.raises(ValueError, match="HOST:PORT"):
+            split_address(text)
 
 
 @given(st.sampled_from(["udp:", "udpin:", "UDPOUT:", "udp://"]), HOSTS, PORTS, MISTYPED)

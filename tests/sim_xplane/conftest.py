@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from skyshoal_sim_xplane.addresses import parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.connection import Connection
 
 
@@ -40,7 +40,7 @@ def standins(spawn):
 @pytest.fixture
 def read_datarefs():
     def read_datarefs(address, *names, lockstep=True):
-        connection = Connection(parse_address(address), None, 30, lockstep)
+        connection = Connection(xplane_address(address), None, 30, lockstep)
         try:
             connection.watch(names, 60)
             connection.watch_pose(60, from_rows=False)

@@ -112,7 +112,7 @@ def test_an_autopilot_that_never_answers_or_dies_is_an_error(simulate, board, tm
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"addresses": {"1": "127.0.0.1"}}, "is not an address"),
+        ({"addresses": {"1": "127.0.0.1"}}, "must be HOST:PORT"),
         ({"addresses": {}, "arguments": ["-v"]}, "not both"),
         ({"program": "absent.py"}, "no file"),
         ({"silence": 0}, "longer than a frame"),

@@ -6,7 +6,7 @@ import pytest
 
 from skyshoal import CommandError, RunFailed, Scenario, ScenarioError
 from skyshoal_sim_xplane import codec
-from skyshoal_sim_xplane.addresses import parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.controls import Controls, Instruments, RawControls
 
 OVERRIDES = [
@@ -151,7 +151,7 @@ def test_a_pause_fails_the_run_and_still_releases(simulate, standins, udp, read_
     _, addresses = standins(*CLOCKED)
 
     async def agent(me):
-        udp().sendto(codec.command("sim/operation/pause_on"), parse_address(addresses[0]))
+        udp().sendto(codec.command("sim/operation/pause_on"), xplane_address(addresses[0]))
         await asyncio.sleep(100)
 
     with pytest.raises(RunFailed, match=r"is paused\. Press P"):
@@ -170,7 +170,7 @@ def test_a_lever_that_something_else_holds_is_noticed(simulate, standins, udp):
     rival, lever = udp(), "sim/cockpit2/engine/actuators/prop_ratio_all"
 
     async def agent(me):
-        me.every(0.01, lambda: rival.sendto(codec.write(lever, 0.2), parse_address(addresses[0])))
+        me.every(0.01, lambda: rival.sendto(codec.write(lever, 0.2), xplane_address(addresses[0])))
         await asyncio.sleep(100)
 
     with pytest.raises(RunFailed, match=f"ignores controls: {lever}"):
@@ -188,7 +188,7 @@ def test_an_aircraft_left_far_away_gives_the_origin_to_use(simulate, standins):
     [
         ({"count": 2}, "addresses: each of these 2 vehicles needs its own"),
         ({"count": 2, "addresses": ["127.0.0.1", "127.0.0.1:49000"]}, "would fly two vehicles"),
-        ({"addresses": ["127.0.0.1:http"]}, "is not an address"),
+        ({"addresses": ["127.0.0.1:http"]}, "must be HOST:PORT"),
         ({"standin": True, "discover": True}, "cannot go with `standin`"),
         ({"standin": True, "aircraft": "fixed_wing", "position": [0, 0, 9]}, "starts at up = 0"),
         ({"standin": True, "helicopter": {"speed": 50}}, "helicopter.speed: is over"),

@@ -4,16 +4,16 @@ import itertools
 import selectors
 import socket
 import struct
-import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from skyshoal import BackendError
-from skyshoal.backend import SECOND, Child
-from skyshoal_net_emane import launcher, wire
+from skyshoal.backend import SECOND
+from skyshoal_common.launcher import Launcher, port_of
+from skyshoal_net_emane import wire
 from skyshoal_net_emane.configuration import (
     EMANE_HOST,
     EVENT_GROUP,
@@ -21,7 +21,7 @@ from skyshoal_net_emane.configuration import (
     PLATFORM,
     write_configuration,
 )
-from skyshoal_net_emane.install import NO_NAMESPACE, UNSHARE, locate
+from skyshoal_net_emane.install import NO_NAMESPACE, locate
 from skyshoal_net_emane.settings import EmaneSettings
 
 T = TypeVar("T")
@@ -49,35 +49,33 @@ class Emulator:
 
     def start(self, settings: EmaneSettings, vehicles: Sequence[int], folder: Path) -> None:
         program, share = locate(settings.program)
-        ours, theirs = socket.socketpair()
-        with ours:
-            count = len(vehicles) + 1
-            command = [
-                *(UNSHARE if settings.isolate else ()),
-                *(sys.executable, "-IS", launcher.__file__, theirs.fileno(), count),
-                *(settings.isolate, program, PLATFORM),
-            ]
-            with theirs:
-                log = folder / "emane.log"
-                self.child = Child("emane", command, log, cwd=folder, pass_fds=[theirs.fileno()])
-            self._cleanup.callback(self.child.stop)
-            self._control, self._events, *radios = (self._take(ours) for _ in range(count + 1))
-            self._radios = dict(zip(vehicles, radios, strict=True))
-            ports = {vehicle: _port(radio) for vehicle, radio in self._radios.items()}
-            write_configuration(
-                folder, share, settings, _port(self._control), _port(self._events), ports
-            )
-            with suppress(ConnectionError):  # if it has died, `_connect` says how
-                ours.send(b".")
+        launcher = Launcher(
+            "emane",
+            folder / "emane.log",
+            self._cleanup,
+            tcp=1,
+            udp=len(vehicles) + 1,
+            isolate=settings.isolate,
+        )
+        if settings.isolate and not launcher.isolated:
+            raise BackendError(f"emane cannot have a network of its own. {NO_NAMESPACE}")
+        self.child = launcher.child
+        self._control, self._events, *radios = launcher.sockets
+        self._radios = dict(zip(vehicles, radios, strict=True))
+        ports = {vehicle: port_of(radio) for vehicle, radio in self._radios.items()}
+        write_configuration(
+            folder, share, settings, port_of(self._control), port_of(self._events), ports
+        )
+        launcher.run([program, PLATFORM])
         self._connect()
         self.layers = wire.read_layers(self.wait(self.ask(wire.manifest_query())))
 
     def transmit(self, vehicle: int, raw: bytes) -> None:
         radio = self._radios[vehicle]
-        radio.sendto(raw, (EMANE_HOST, _port(radio)))
+        radio.sendto(raw, (EMANE_HOST, port_of(radio)))
 
     def announce(self, event: bytes) -> None:
-        self._events.sendto(event, (EVENT_GROUP, _port(self._events)))
+        self._events.sendto(event, (EVENT_GROUP, port_of(self._events)))
 
     def receive(self) -> Iterator[tuple[int, bytes, int]]:
         """What the radios have received: the vehicle, the bytes, and the Unix time in ns."""
@@ -131,17 +129,6 @@ class Emulator:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _take(self, channel: socket.socket) -> socket.socket:
-        self.child.wait_for_file(channel)
-        _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
-        if not descriptors:
-            if self.child.process.wait() < 0:
-                self.child.check()
-            raise self.child.error(f"could not get its sockets. {NO_NAMESPACE.rstrip('.')}")
-        taken = self._cleanup.enter_context(socket.socket(fileno=descriptors[0]))
-        taken.set_inheritable(False)
-        return taken
-
     def _connect(self) -> None:
         self._selector = self._cleanup.enter_context(selectors.DefaultSelector())
         for vehicle, radio in self._radios.items():
@@ -152,7 +139,7 @@ class Emulator:
         self._events.setsockopt(ip, socket.IP_MULTICAST_IF, socket.inet_aton(OUR_HOST))
         self._events.setsockopt(ip, socket.IP_MULTICAST_TTL, 0)
         self._control.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        address = EMANE_HOST, _port(self._control)
+        address = EMANE_HOST, port_of(self._control)
         self.child.wait_until(
             lambda: self._control.connect_ex(address) == 0, START_TIMEOUT, "open its control port"
         )
@@ -165,7 +152,3 @@ class Emulator:
         except BlockingIOError:
             while (response := wire.take_response(self._stream)) is not None:
                 self._responses[response.reference] = response
-
-
-def _port(bound: socket.socket) -> int:
-    return int(bound.getsockname()[1])

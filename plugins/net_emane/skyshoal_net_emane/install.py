@@ -6,9 +6,7 @@ from pathlib import Path
 
 from skyshoal import BackendError
 from skyshoal.hooks import Finding
-
-UNSHARE = ("unshare", "--map-root-user", "--net")
-"""Needs no privilege: the new user namespace owns the new network."""
+from skyshoal_common.launcher import can_isolate
 
 _INSTALL = (
     "Install it from https://github.com/adjacentlink/emane/wiki/Install, or name it in the "
@@ -39,9 +37,6 @@ def examine() -> Finding:
     if version.returncode:
         return Finding(False, f"{program} does not run: {version.stderr.strip()}", _INSTALL)
     detail = f"{version.stdout.strip()}, {program}"
-    if (
-        not shutil.which(UNSHARE[0])
-        or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode
-    ):
-        return Finding(False, f"{detail}, but `unshare` cannot isolate it", NO_NAMESPACE)
+    if not can_isolate():
+        return Finding(False, f"{detail}, but it cannot have a network of its own", NO_NAMESPACE)
     return Finding(True, detail)

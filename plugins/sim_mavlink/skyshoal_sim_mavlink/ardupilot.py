@@ -104,11 +104,11 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         folder.mkdir()
         values = sitl.parameters(spec.settings)
         self.reproducible &= not any(values.get(name) for name in _THREADED)
-        child, mavlink, physics, enclosed = launch(
+        child, mavlink, physics, isolated = launch(
             spec, self.context.plan.origin, folder, self.cleanup
         )
         self._children.append(child)
-        if not enclosed and spec.settings.source != "sitl" and not self.members:
+        if not isolated and spec.settings.source != "sitl" and not self.members:
             self.context.log(_EXPOSED, level="WARNING")
         self.enlist(spec, Link(LoopbackPort(mavlink)), None)
         return physics

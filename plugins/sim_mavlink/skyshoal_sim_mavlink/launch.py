@@ -2,7 +2,6 @@
 
 import math
 import socket
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +9,8 @@ from typing import NamedTuple
 from skyshoal.backend import Child
 from skyshoal.scenario import Origin, VehicleSpec
 from skyshoal_common.geo import to_geodetic
+from skyshoal_common.launcher import Launcher, port_of
 from skyshoal_common.telemetry import system_id
-from skyshoal_sim_mavlink import enclosure
 from skyshoal_sim_mavlink.lockstep import FRAMES_A_LOOP
 from skyshoal_sim_mavlink.sitl import MODELS, ArduPilotSettings, find_binary, parameters
 
@@ -25,7 +24,7 @@ class Launched(NamedTuple):
     mavlink: socket.socket
     physics: socket.socket
     """Where it sends its motor outputs, in lockstep."""
-    enclosed: bool
+    isolated: bool
 
 
 def launch(
@@ -33,30 +32,25 @@ def launch(
 ) -> Launched:
     lines = (f"{name} {value:.10g}\n" for name, value in parameters(spec.settings).items())
     (folder / "defaults.parm").write_text("".join(lines))
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
-            launcher = [sys.executable, "-IS", enclosure.__file__, theirs.fileno()]
-            child = Child(
-                f"the autopilot of vehicle {spec.id}",
-                [*launcher, spec.settings.source, *_command(spec, origin)],
-                folder / "output.txt",
-                cwd=folder,
-                pass_fds=[theirs.fileno()],
-            )
-        cleanup.callback(child.stop)
-        # Blocked on its physics, it would sit out the grace that follows a polite signal.
-        cleanup.callback(child.process.kill)
-        child.wait_for_file(ours)
-        verdict, descriptors, *_ = socket.recv_fds(ours, 16, 2)
-    if not descriptors:
-        child.check(grace=2)
-        raise child.error("could not start")
-    mavlink, physics = (cleanup.enter_context(socket.socket(fileno=each)) for each in descriptors)
-    return Launched(child, mavlink, physics, verdict == enclosure.ENCLOSED)
+    # SITL takes physics from any sender on any interface, and has no option against it.
+    launcher = Launcher(
+        f"the autopilot of vehicle {spec.id}",
+        folder / "output.txt",
+        cleanup,
+        udp=2,
+        isolate=spec.settings.source != "xplane",  # X-Plane runs outside the namespace
+        batch=spec.settings.source == "lockstep",
+    )
+    # Blocked on its physics, it would sit out the grace that follows a polite signal.
+    cleanup.callback(launcher.child.process.kill)
+    mavlink, physics = launcher.sockets
+    launcher.run(_command(spec, origin, port_of(mavlink), port_of(physics)))
+    return Launched(launcher.child, mavlink, physics, launcher.isolated)
 
 
-def _command(spec: VehicleSpec[ArduPilotSettings], origin: Origin) -> list[object]:
+def _command(
+    spec: VehicleSpec[ArduPilotSettings], origin: Origin, mavlink_port: int, physics_port: int
+) -> list[object]:
     settings = spec.settings
     lat, lon, alt = to_geodetic(origin, spec.position.east, spec.position.north, 0.0)
     if settings.vehicle == "sub":
@@ -65,14 +59,14 @@ def _command(spec: VehicleSpec[ArduPilotSettings], origin: Origin) -> list[objec
         "home": f"{lat:.8f},{lon:.8f},{alt},{math.degrees(spec.heading)}",
         "sysid": system_id(spec.id),
         "defaults": "defaults.parm",
-        "serial0": f"udpclient:127.0.0.1:{enclosure.MAVLINK_PORT}",
+        "serial0": f"udpclient:127.0.0.1:{mavlink_port}",
         # By default these listen on every interface.
         **{f"serial{number}": "none" for number in (1, 2, 5, 6, 7, 8)},
         # So would the receiver, which cannot be switched off. Given a port of ours, it stays shut.
-        "rc-in-port": enclosure.MAVLINK_PORT,
+        "rc-in-port": mavlink_port,
     }
     if settings.source == "lockstep":
-        options |= {"model": "JSON:127.0.0.1", "sim-port-out": enclosure.PHYSICS_PORT}
+        options |= {"model": "JSON:127.0.0.1", "sim-port-out": physics_port}
         options |= {"rate": FRAMES_A_LOOP * settings.loop_rate, "start-time": LOCKSTEP_EPOCH}
     elif settings.source == "sitl":
         options |= {"model": settings.model or MODELS[settings.vehicle], "speedup": BOOT_SPEEDUP}

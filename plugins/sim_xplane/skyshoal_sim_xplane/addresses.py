@@ -3,19 +3,14 @@
 import socket
 
 from skyshoal import BackendError
-
-Address = tuple[str, int]
+from skyshoal_common.addresses import Address, split_address
 
 XPLANE_PORT = 49000
 BEACON = ("239.255.1.1", 49707)
 
 
-def parse_address(text: str, default_port: int | None = XPLANE_PORT) -> Address:
-    host, colon, digits = text.strip().partition(":")
-    port = (int(digits) if digits.isdecimal() else None) if colon else default_port
-    if not host or not port or port > 65_535 or len(host.split()) > 1:
-        raise ValueError(f"{text!r} is not an address. Write HOST:PORT, with IPv4 or a name.")
-    return host, port
+def xplane_address(text: str) -> Address:
+    return split_address(text, default_port=XPLANE_PORT)
 
 
 def open_udp(host: str, port: int, setting: str) -> socket.socket:

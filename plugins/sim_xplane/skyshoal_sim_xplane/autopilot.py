@@ -13,7 +13,8 @@ from typing import Any, Literal
 
 from skyshoal import BackendError, CommandError, Node, ScenarioError, Superseded
 from skyshoal.backend import Child, free_port
-from skyshoal_sim_xplane.addresses import Address, open_udp, parse_address, route
+from skyshoal_common.addresses import Address, split_address
+from skyshoal_sim_xplane.addresses import open_udp, route
 from skyshoal_sim_xplane.autopilot_format import (
     MOST_VEHICLES,
     Kind,
@@ -53,7 +54,7 @@ async def autopilot(
             address = "127.0.0.1", free_port(socket.SOCK_DGRAM)
             child = _start(program or _REFERENCE, address, arguments, cleanup)
         else:
-            address = parse_address(addresses[me.id], None)
+            address = split_address(addresses[me.id])
         host, peer = route(address, bind)
         udp = cleanup.enter_context(open_udp(host, 0, "`bind`"))
         udp.connect(peer)  # so that nobody else can fly the vehicle
@@ -75,9 +76,9 @@ def _check(**params: Any) -> None:
         raise ScenarioError(f"`program`: no file {program}")
     for address in (addresses or {}).values():
         try:
-            parse_address(address, None)
+            split_address(address)
         except ValueError as error:
-            raise ScenarioError(f"`addresses`: {error}") from None
+            raise ScenarioError(f"`addresses`: each {error}") from None
 
 
 vars(autopilot).update(wall_clock=True, check=_check)

@@ -21,8 +21,9 @@ from skyshoal.backend import (
     nanoseconds,
 )
 from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_common.addresses import Address
 from skyshoal_common.geo import to_local
-from skyshoal_sim_xplane.addresses import Address, parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.aircraft import Aircraft
 from skyshoal_sim_xplane.connection import Connection, nearest
 from skyshoal_sim_xplane.controls import DIALS, LEVERS, Controls, Instruments, RawControls
@@ -191,7 +192,7 @@ class XPlane(Simulator[XPlaneSettings]):
             return re.findall(r"listening on (\S+)\n", child.log.read_text(errors="replace"))
 
         child.wait_until(lambda: len(listening()) == count, 60 + 2 * count, "start")
-        return [parse_address(address) for address in listening()]
+        return [xplane_address(address) for address in listening()]
 
     def _launch(self) -> None:
         """Aircraft are put in the air only once time runs: until then nothing would fly them."""
@@ -238,4 +239,4 @@ class XPlane(Simulator[XPlaneSettings]):
 def _listed(settings: XPlaneSettings) -> list[Address]:
     if settings.standin or settings.discover:
         return []
-    return [parse_address(address) for address in settings.addresses or ["127.0.0.1"]]
+    return [xplane_address(address) for address in settings.addresses or ["127.0.0.1"]]

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal import BackendError
+from skyshoal_common.addresses import Address
 from skyshoal_sim_xplane import codec
-from skyshoal_sim_xplane.addresses import Address, open_udp, route
+from skyshoal_sim_xplane.addresses import open_udp, route
 from skyshoal_sim_xplane.codec import Pose
 
 VERSION = "sim/version/xplane_internal_version"

@@ -6,8 +6,9 @@ import socket
 import time
 
 from skyshoal import BackendError
+from skyshoal_common.addresses import Address
 from skyshoal_sim_xplane import codec
-from skyshoal_sim_xplane.addresses import BEACON, Address
+from skyshoal_sim_xplane.addresses import BEACON
 
 _ROUND = 1.5
 """Seconds in which every simulator is heard: each announces itself once a second."""

@@ -10,7 +10,7 @@ import numpy as np
 from skyshoal import ScenarioError
 from skyshoal.backend import SECOND, Block, Control, Observer, RunInfo
 from skyshoal_common.geo import to_geodetic
-from skyshoal_sim_xplane.addresses import parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.codec import Pose
 from skyshoal_sim_xplane.connection import VERSION, Connection, nearest
 
@@ -28,7 +28,7 @@ class Display(Observer):
         super().__init__(run, control)
         chosen, at, address = str(run.options["xplane"]).rpartition("@")
         try:
-            self._address = parse_address(address)
+            self._address = xplane_address(address)
         except ValueError as error:
             raise ScenarioError(f"--xplane: {error}") from None
         count = len(run.plan.vehicles)

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 from skyshoal.backend import SettingError, setting
-from skyshoal_sim_xplane.addresses import parse_address
+from skyshoal_sim_xplane.addresses import xplane_address
 
 
 @attrs.frozen
@@ -105,6 +105,6 @@ class XPlaneSettings:
             raise SettingError(sources[0], f"cannot go with `{sources[1]}`. Remove one of them.")
         for address in self.addresses:
             try:
-                parse_address(address)
+                xplane_address(address)
             except ValueError as error:
                 raise SettingError("addresses", str(error)) from None

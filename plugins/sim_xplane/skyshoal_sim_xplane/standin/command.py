@@ -13,7 +13,8 @@ from typer import Option
 from skyshoal import BackendError, ScenarioError
 from skyshoal.hooks import Finding
 from skyshoal.scenario import Origin
-from skyshoal_sim_xplane.addresses import BEACON, open_udp, parse_address
+from skyshoal_common.addresses import split_address
+from skyshoal_sim_xplane.addresses import BEACON, open_udp
 
 if TYPE_CHECKING:
     from skyshoal_sim_xplane.standin.simulator import StandIn
@@ -62,7 +63,7 @@ def standin(
     from skyshoal_sim_xplane.standin.simulator import StandIn
 
     try:
-        listener = parse_address(data_to, 49001) if data_to else None
+        listener = split_address(data_to, default_port=49001) if data_to else None
     except ValueError as error:
         raise ScenarioError(f"--data-to: {error}") from None
     if listener and count > 1:
