@@ -1,0 +1,53 @@
+"""One function, run as plain Python for small work and compiled by numba for large work.
+
+numba takes most of a second and 200 MB to load, so it is imported only when a `Runner` needs it.
+Both ways give the same bits, and so the same digest, if a kernel keeps to these rules:
+
+- Use arithmetic, comparisons, `abs`, `min`, `max`, and from `math` only `sqrt`, `exp`, `log`,
+  `floor` and the trigonometric functions. Python and numba round `**`, `hypot` and `sum` apart.
+- Never divide by zero, and keep integers within 63 bits.
+- Call only kernels of the same file, since numba's cache notices changes to no other.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Table: TypeAlias = Any
+"""An array in a compiled kernel and nested lists in a plain one, so index it `[row][column]`."""
+
+_unregistered: list[Callable[..., Any]] = []
+
+
+def kernel(function: F) -> F:
+    """Marks a function that may be compiled, or be called by one that is. It stays as it is."""
+    _unregistered.append(function)
+    return function
+
+
+class Runner:
+    """Makes one choice for some kernels and the tables that they work on."""
+
+    def __init__(self, compile: bool) -> None:
+        self.compiles = compile
+
+    def function(self, function: F) -> F:
+        return _compile(function) if self.compiles else function  # type: ignore[return-value]
+
+    def table(self, array: NDArray[Any]) -> Table:
+        """The array itself, or a copy as lists, which plain Python reads five times as fast."""
+        return array if self.compiles else array.tolist()
+
+
+@functools.cache
+def _compile(function: Callable[..., Any]) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    while _unregistered:
+        register_jitable(error_model="numpy")(_unregistered.pop())
+    return numba.njit(cache=True, error_model="numpy")(function)
