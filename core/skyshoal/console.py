@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 from skyshoal.backend import SECOND, Block, Observer
 from skyshoal.errors import RunFailed
 from skyshoal.kernel.launch import Interrupted, run
 from skyshoal.record.result import Result
-from skyshoal.tables import print_table
+from skyshoal.tables import print_table, printable
 
 _MOST_LOG_LINES = 200
 _MOST_VEHICLES = 12
@@ -39,7 +40,7 @@ def show(result: Result) -> None:
         rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
     print_table(("Vehicle", "Distance", "Energy", "Result"), rows)
     for warning in summary["warnings"]:
-        print(f"warning: {warning}")
+        print(f"warning: {printable(warning)}")
     repeatable = "" if summary["reproducible"] else " (not reproducible)"
     print(
         f"{result.status}: {result.sim_time:.1f} s simulated in {summary['wall_time']:.2f} s, "
@@ -61,15 +62,14 @@ def _network_row(name: str, network: dict[str, Any]) -> Iterable[str]:
 
 
 def _vehicle_row(name: str, entries: Sequence[dict[str, Any]]) -> Iterable[str]:
-    distance, energy = (
-        sum(e[key] or 0 for e in entries) / len(entries) for key in ("distance", "energy")
-    )
+    distance = fmean(entry["distance"] or 0 for entry in entries)
+    energies = [entry["energy"] for entry in entries if entry["energy"] is not None]
     result = entries[0].get("ended", entries[0]["result"]) if len(entries) == 1 else None
     text = "" if result is None else str(result)
     return (
         name,
         f"{distance:,.1f} m",
-        f"{energy / 1000:,.1f} kJ",
+        f"{fmean(energies) / 1000:,.1f} kJ" if energies else "unknown",
         text[:70] + "…" * (len(text) > 70),
     )
 
@@ -106,7 +106,7 @@ class _Terminal(Observer):
                         break
                     if level != "DEBUG":
                         who = f"vehicle {vehicle}: " if vehicle else ""
-                        print(f"{when / SECOND:9.3f} s  {who}{text}", file=sys.stderr)
+                        print(f"{when / SECOND:9.3f} s  {who}{printable(text)}", file=sys.stderr)
 
     def close(self) -> None:
         if self._bar:

@@ -8,10 +8,10 @@ from typing import Any
 
 from skyshoal.agents.diagnosis import explain, where
 from skyshoal.agents.loop import AgentFailed, Timer, VirtualLoop
-from skyshoal.agents.typed import to_json_value
 from skyshoal.agents.watchdog import Watchdog
 from skyshoal.backend import Context
 from skyshoal.errors import BackendError
+from skyshoal.json_values import to_json_value
 from skyshoal.messages import NEVER
 
 

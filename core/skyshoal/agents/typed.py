@@ -10,28 +10,9 @@ from typing import Any
 import attrs
 import msgspec
 
+from skyshoal.json_values import plain
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"a {type(value).__name__} cannot be sent or stored")
-
-
-_encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
-
-
-def to_json_value(value: object) -> Any:
-    """What an agent returned, as it will read back from the summary."""
-    return msgspec.json.decode(msgspec.json.encode(_sets_sorted(value), enc_hook=_plain))
-
-
-def _sets_sorted(value: Any) -> Any:
-    """The order of a set of strings differs between processes, and would change the digest."""
-    if isinstance(value, dict):
-        return {key: _sets_sorted(item) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
-        value = sorted(value)
-    return list(map(_sets_sorted, value)) if isinstance(value, list | tuple) else value
+_encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
 class Kind:

@@ -4,7 +4,7 @@ import json
 import os
 import struct
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +19,7 @@ from mcap.stream_reader import StreamReader
 from skyshoal.backend import Block
 from skyshoal.backend.states import COLUMNS
 from skyshoal.errors import ScenarioError, suggest
+from skyshoal.json_values import with_floats
 from skyshoal.messages import SECOND
 from skyshoal.record.blocks import Columns, expand, unpack
 from skyshoal.record.folder import FORMAT, RECORDING, SCENARIO, SUMMARY
@@ -44,7 +45,7 @@ class Result:
     ) -> None:
         self.folder = Path(folder)
         if summary is not None:
-            self.summary = summary
+            self.summary = with_floats(summary)
         elif not all(os.path.isfile(self.folder / name) for name in (RECORDING, SCENARIO)):
             raise ScenarioError(
                 f"{folder} is not a run's folder: it needs {RECORDING} and {SCENARIO}. "
@@ -59,7 +60,7 @@ class Result:
         """`summary.json`. For a crashed run it is worked out from the recording."""
         if not (self.folder / SUMMARY).exists():
             return self._salvage()
-        return self._parse(SUMMARY, json.loads, "format", "status", "sim_time")
+        return dict(with_floats(self._parse(SUMMARY, json.loads, "format", "status", "sim_time")))
 
     @cached_property
     def scenario(self) -> dict[str, Any]:
@@ -117,16 +118,16 @@ class Result:
                 if file.read(1):  # a crash cuts the end off; anything else is damage
                     raise ScenarioError(f"{file.name} is damaged: {error}") from None
 
-    def table(self, name: str) -> Columns:
+    def table(self, name: str, columns: Sequence[str] | None = None) -> Columns:
         """Columns that go straight into `pandas.DataFrame` or `polars.DataFrame`.
 
-        The names are states, packets, sends, logs, series, events and sensors/NAME.
+        The names are states, packets, sends, logs, series, events and sensors/NAME. To save
+        memory, list the `columns` that you need.
         """
-        parts = list(self.table_parts(name))
-        if not parts:
-            keys = _COLUMNS.get(name, ["time", "vehicle"])
-            return {key: np.empty(0, object if key in _TEXTS else float) for key in keys}
-        return _join(parts)
+        if table := _join(_chosen(part, columns) for part in self.table_parts(name)):
+            return table
+        keys = columns or _COLUMNS.get(name, ["time", "vehicle"])
+        return {key: np.empty(0, object if key in _TEXTS else float) for key in keys}
 
     def table_parts(self, name: str) -> Iterator[Columns]:
         """`table`, about a simulated second at a time, for runs too large to hold."""
@@ -155,7 +156,8 @@ class Result:
     def _packet_rows(self, network: str, stored: Columns) -> Columns:
         columns = expand(stored) if "count" in stored else stored
         rows = {
-            "network": np.full(len(columns["packet"]), network, object),
+            # Not `np.full`, which would make a new string for each row.
+            "network": np.array([network], object).repeat(len(columns["packet"])),
             "packet": columns["packet"],
             "source": (columns["packet"] >> 32).astype(np.uint16),
             "destination": columns["destination"],
@@ -215,5 +217,24 @@ class Result:
         }
 
 
-def _join(parts: list[Columns]) -> Columns:
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+def _chosen(part: Columns, names: Sequence[str] | None) -> Columns:
+    for name in names or ():
+        if name not in part:
+            raise ScenarioError(f"no column {name!r}. {suggest(name, list(part))}")
+    return {name: part[name] for name in names or part}
+
+
+def _join(parts: Iterable[Columns]) -> Columns:
+    """Grows the columns in place, since holding every part until the end would double the peak."""
+    table: Columns = {}
+    rows = 0
+    for part in parts:
+        table = table or {key: np.empty(0, values.dtype) for key, values in part.items()}
+        start, rows = rows, rows + len(next(iter(part.values())))
+        for key, column in table.items():
+            if len(column) < rows:
+                column.resize(rows + start // 16, refcheck=False)
+            column[start:rows] = part[key]
+    for column in table.values():
+        column.resize(rows, refcheck=False)
+    return table
