@@ -20,7 +20,7 @@ from skyshoal_common.addresses import split_address
 from skyshoal_gcs.gateway import _parse_ids
 from skyshoal_gcs.stations import Station
 from skyshoal_sim_mavlink.attached import MavlinkSettings
-from skyshoal_sim_mavlink.sitl import read_parameter_file
+from skyshoal_sim_mavlink.parameter_files import read_parameter_file
 from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sweep.grid import _axes
 

@@ -11,11 +11,9 @@ from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 from skyshoal import RunFailed, ScenarioError, Vec3
-from skyshoal.backend import SettingError
 from skyshoal_sim_mavlink.link import Link, mav
 from skyshoal_sim_mavlink.physics import GRAVITY, HOVER_THRUST, Quadrotors
 from skyshoal_sim_mavlink.safety import Fence, TwinDetector
-from skyshoal_sim_mavlink.sitl import read_parameter_file
 
 NOISE = st.lists(st.sampled_from([0xFD, 0xFE, 0, 1]) | st.integers(0, 255), max_size=30).map(bytes)
 
@@ -102,25 +100,6 @@ def test_motors_turn_it_as_ardupilots_x_frame_expects(more, axis):
     assert start[1].apply(quads.velocity[:, 0].copy()) == pytest.approx(quads.velocity[:, 1])
     if axis < 2:  # rolling right goes east, and pitching up goes south
         assert quads.velocity[1 - axis, 0] * (1, -1)[axis] > 0.05
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        b"RTL_ALT 100\nWPNAV_SPEED\t250.5 # cm/s\n",
-        b"\xef\xbb\xbf#NOTE: Mission Planner\r\nrtl_alt,100\r\n\r\nWPNAV_SPEED,250.5",
-        "1\t1\tRTL_ALT\t100\t6\n1\t1\tWPNAV_SPEED\t250.5\t9\n".encode("utf-16"),
-    ],
-)
-def test_parameter_files_as_ground_stations_save_them(tmp_path, data):
-    (tmp_path / "a.parm").write_bytes(data)
-    assert read_parameter_file(tmp_path / "a.parm") == {"RTL_ALT": 100, "WPNAV_SPEED": 250.5}
-
-
-def test_a_bad_parameter_file_names_its_line(tmp_path):
-    (tmp_path / "a.parm").write_text("RTL_ALT 100\nWPNAV_SPEED fast\n")
-    with pytest.raises(SettingError, match="line 2"):
-        read_parameter_file(tmp_path / "a.parm")
 
 
 async def idle(me):

@@ -8,7 +8,7 @@ import numpy as np
 from skyshoal import ScenarioError
 from skyshoal.backend import SECOND, Child, Command, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
-from skyshoal_sim_mavlink import sitl
+from skyshoal_sim_mavlink import parameter_files, sitl
 from skyshoal_sim_mavlink.autopilot import Task
 from skyshoal_sim_mavlink.fleet import Fleet, Member
 from skyshoal_sim_mavlink.launch import launch
@@ -103,6 +103,10 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         folder = self.context.folder() / f"sitl-{spec.id}"
         folder.mkdir()
         values = sitl.parameters(spec.settings)
+        if (file := spec.settings.parameter_file) and (
+            lost := sitl.from_file(spec.settings).left_out
+        ):
+            self.context.log(parameter_files.warning(file, left_out), spec.id, "WARNING")
         self.reproducible &= not any(values.get(name) for name in _THREADED)
         child, mavlink, physics, isolated = launch(
             spec, self.context.plan.origin, folder, self.cleanup

@@ -1,7 +1,6 @@
 """The settings of ArduPilot's simulator, and the command and parameters that they come to."""
 
 import math
-import re
 import shutil
 from pathlib import Path
 from typing import Literal
@@ -12,6 +11,7 @@ from skyshoal import Vec3
 from skyshoal.backend import SettingError, setting
 from skyshoal.hooks import Finding
 from skyshoal_sim_mavlink.fleet import FleetSettings
+from skyshoal_sim_mavlink.parameter_files import NAME, Fitted, fit
 from skyshoal_sim_mavlink.physics import HOVER_THRUST
 
 INSTALL = (
@@ -20,7 +20,6 @@ INSTALL = (
 )
 
 MODELS = {"copter": "x", "plane": "plane", "rover": "rover", "sub": "vectored"}
-_NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
 
 _COMMON = {
     "BATT_MONITOR": 4,
@@ -109,7 +108,7 @@ class ArduPilotSettings(FleetSettings):
         if self.loop_rate != 400 and self.source != "lockstep":
             raise SettingError("loop_rate", "is for lockstep. Set the parameter SCHED_LOOP_RATE.")
         for name, value in self.parameters.items():
-            if not _NAME.fullmatch(name.upper()) or not math.isfinite(value):
+            if not NAME.fullmatch(name.upper()) or not math.isfinite(value):
                 raise SettingError("parameters", f"{name!r} = {value} is not a valid parameter")
             if name.upper() == "SCHED_LOOP_RATE" and self.source == "lockstep":
                 raise SettingError("parameters", "use the setting `loop_rate` for SCHED_LOOP_RATE")
@@ -137,25 +136,10 @@ def doctor() -> Finding:
     return Finding(True, ", ".join(found))
 
 
-def read_parameter_file(path: Path) -> dict[str, float]:
-    """Reads `NAME VALUE` or `NAME,VALUE` lines, and QGroundControl's five columns."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise SettingError("parameter_file", f"cannot read {path}: {error.strerror}") from None
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    values = {}
-    for number, line in enumerate(data.decode(encoding, "replace").splitlines(), 1):
-        if words := re.findall(r"[^\s,=]+", line.partition("#")[0].upper()):
-            try:
-                name, text = words[2:4] if len(words) == 5 else words
-                values[name] = float(text)
-                if not _NAME.fullmatch(name) or not math.isfinite(values[name]):
-                    raise ValueError
-            except ValueError:
-                problem = f"{path}, line {number}: expected a name and a number, not {line[:60]!r}"
-                raise SettingError("parameter_file", problem) from None
-    return values
+def from_file(settings: ArduPilotSettings) -> Fitted:
+    model = "xplane" if settings.source == "xplane" else settings.model or MODELS[settings.vehicle]
+    chosen = {name.upper(): value for name, value in settings.parameters.items()}
+    return fit(settings.parameter_file, model, chosen)
 
 
 def parameters(settings: ArduPilotSettings) -> dict[str, float]:
@@ -175,8 +159,7 @@ def parameters(settings: ArduPilotSettings) -> dict[str, float]:
     if settings.source == "lockstep":
         # The takeoff's throttle rises by the same amount each loop, whatever the loop rate.
         values["TKOFF_SLEW_TIME"] = 2 * settings.loop_rate / 400
-    if settings.parameter_file:
-        values |= read_parameter_file(settings.parameter_file)
+    values |= from_file(settings).values
     if settings.source == "lockstep":
         # The mask tells SITL which outputs draw current.
         values |= {"SCHED_LOOP_RATE": settings.loop_rate, "SIM_VIB_MOT_MASK": 0b1111}
