@@ -7,7 +7,7 @@ structs, which decode several times faster than attrs classes.
 import math
 import struct
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import msgspec
@@ -76,16 +76,32 @@ class Fate(msgspec.Struct, array_like=True, gc=False):
     """Vehicle ids as uint16, one an attempt."""
 
 
+class Speeds(NamedTuple):
+    """Limits for one leg of a path, in m/s. `None` leaves one to the vehicle."""
+
+    speed: float | None = None
+    climb: float | None = None
+    descent: float | None = None
+
+
 class Command(msgspec.Struct, array_like=True, gc=False):
     vehicle: int
     action: Action
     target: Point = (0.0, 0.0, 0.0)
     """A position, or a velocity. For a takeoff, `target[2]` is the `up` to reach."""
     rate: float | None = None
-    """A speed in m/s; with a velocity, a yaw rate in rad/s. `None` leaves it to the vehicle."""
+    """A horizontal speed; with a velocity, a yaw rate in rad/s. `None` is the vehicle's own."""
     ticket: int = 0
     """Non-zero when an agent awaits the command."""
     path: tuple[Point, ...] = ()
+    speeds: tuple[Speeds, ...] = ()
+    """For the leg to each point of `path`."""
+    climb: float | None = None
+    descent: float | None = None
+    """The fastest to climb and descend on the way to a position. `None` is the vehicle's own."""
+    overrun: Point = (0.0, 0.0, 0.0)
+    """On a path, the next target comes before this one is reached. A vehicle keeps more speed if
+    it heads for `target` plus this, which may lie far off the path; a fixed wing must."""
 
 
 class Answer(msgspec.Struct, array_like=True, gc=False):
@@ -129,6 +145,10 @@ class Abilities:
     """The vertical tolerance, where it is not `arrival_radius`."""
     arrival_speed: float = 0.3
     capabilities: tuple[str, ...] = ()
+    climb: float = math.inf
+    descent: float = math.inf
+    """The fastest that it climbs and descends; infinite where that is not known."""
+    vertical_acceleration: float = 1.0
 
 
 @attrs.define

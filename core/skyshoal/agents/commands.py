@@ -2,15 +2,27 @@
 
 import asyncio
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import hypot
 from typing import TYPE_CHECKING
 
 from skyshoal.errors import CommandError, Superseded
-from skyshoal.messages import NEVER, Abilities, Action, Command, Commands, Phase, Point, Ready
+from skyshoal.messages import (
+    NEVER,
+    Abilities,
+    Action,
+    Command,
+    Commands,
+    Phase,
+    Point,
+    Ready,
+    Speeds,
+)
 
 if TYPE_CHECKING:
     from skyshoal.agents.host import AgentHost
+
+PerLeg = float | Iterable[float | None] | None
 
 _FAR = 1e12
 _pack_target = struct.Struct("5d").pack
@@ -93,6 +105,26 @@ class Commander:
             )
         return float(speed)
 
+    def speeds(self, speed: float | None, climb: float | None, descent: float | None) -> Speeds:
+        can = self.abilities
+        return Speeds(
+            self.speed(speed),
+            self._vertical_speed("climb", climb, can.climb),
+            self._vertical_speed("descent", descent, can.descent),
+        )
+
+    def _vertical_speed(self, name: str, speed: float | None, fastest: float) -> float | None:
+        if speed is None:
+            return None
+        if not 0 < speed < _FAR:
+            raise ValueError(f"{name} must be a positive number, not {speed}")
+        if speed > fastest:
+            raise CommandError(
+                f"cannot make a {name} of {speed:g} m/s: this {self._backend} vehicle does up to "
+                f"{fastest:g} m/s"
+            )
+        return float(speed)
+
     def give(self, command: Command) -> None:
         action = command.action
         if self._out_of_action:
@@ -139,6 +171,13 @@ class Commander:
     def hold(self) -> None:
         if self._commanded and not self._out_of_action:
             self.give(Command(self._vehicle, "hold"))
+
+
+def for_each_leg(name: str, given: PerLeg, legs: int) -> Sequence[float | None]:
+    values = list(given) if isinstance(given, Iterable) else [given] * legs
+    if len(values) != legs:
+        raise ValueError(f"{name} has {len(values)} entries for {legs} points: give one for each")
+    return values
 
 
 def finite(values: Sequence[float]) -> Point:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from skyshoal.agents.capability import Capability
-from skyshoal.agents.commands import Commander, finite
+from skyshoal.agents.commands import Commander, PerLeg, finite, for_each_leg
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
 from skyshoal.agents.outbox import Outbox
@@ -110,21 +110,40 @@ class Node:
             self._commander.point(target)
         await self._commander.complete(Command(self.id, "takeoff", target))
 
-    async def goto(self, position: Sequence[float], speed: float | None = None) -> None:
+    async def goto(
+        self,
+        position: Sequence[float],
+        speed: float | None = None,
+        *,
+        climb: float | None = None,
+        descent: float | None = None,
+    ) -> None:
+        """Goes in a straight line, as fast as `speed` (horizontal), `climb` and `descent` allow."""
         commander = self._commander
+        target = commander.point(position)
+        speed, climb, descent = commander.speeds(speed, climb, descent)
         await commander.complete(
-            Command(self.id, "goto", commander.point(position), commander.speed(speed))
+            Command(self.id, "goto", target, speed, climb=climb, descent=descent)
         )
 
     async def follow_path(
-        self, points: Iterable[Sequence[float]], speed: float | None = None
+        self,
+        points: Iterable[Sequence[float]],
+        speed: PerLeg = None,
+        *,
+        climb: PerLeg = None,
+        descent: PerLeg = None,
     ) -> None:
-        """Passes through the points, slowing for corners, and stops at the last."""
+        """Passes through the points, slowing for corners, and stops at the last.
+
+        Each limit is one number, or a list with an entry for the leg to each point.
+        """
         commander = self._commander
         if path := tuple(map(commander.point, points)):
-            await commander.complete(
-                Command(self.id, "path", path[-1], commander.speed(speed), path=path)
-            )
+            limits = {"speed": speed, "climb": climb, "descent": descent}
+            columns = [for_each_leg(name, given, len(path)) for name, given in limits.items()]
+            speeds = tuple(map(commander.speeds, *columns))
+            await commander.complete(Command(self.id, "path", path[-1], path=path, speeds=speeds))
 
     async def land(self) -> None:
         await self._commander.complete(Command(self.id, "land"))

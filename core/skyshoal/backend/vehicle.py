@@ -24,10 +24,15 @@ class VehicleContext(Context):
         self.states.position[:] = [vehicle.position for vehicle in vehicles]
         self.states.heading[:] = [vehicle.heading for vehicle in vehicles]
         self.verdicts: list[tuple[int, Literal["refused", "disabled", "taken"], str]] = []
+        self.stalls: list[tuple[int, str]] = []
 
     def refuse(self, vehicle: int, reason: str) -> None:
         """The latest command cannot be obeyed. If nothing awaits it, the run fails."""
         self.verdicts.append((vehicle, "refused", reason))
+
+    def stall(self, vehicle: int, reason: str) -> None:
+        """The vehicle is getting nowhere. An awaited command raises; otherwise it is a warning."""
+        self.stalls.append((vehicle, reason))
 
     def disable(self, vehicle: int, reason: str) -> None:
         """The vehicle can obey nothing more. The awaited command and all later ones raise."""
@@ -43,6 +48,7 @@ class Simulator(ABC, Generic[S]):
 
     A simulator sees the actions takeoff, steer, velocity, land, hold, arm and disarm. The kernel
     turns `goto` and paths into `steer`, and judges from `states` when a command is done.
+    A `steer` goes in a straight line, height included.
     The class attributes may be changed up to the end of `start`.
     """
 

@@ -40,6 +40,7 @@ class VehicleRunner(Component):
         self._extras: list[Extra] = []
         self._kills: list[int] = []
         self._out_of_action: set[int] = set()
+        self._warned_of_stall: set[int] = set()
         self._operators: dict[int, str] = {}
         self._newly_taken: list[int] = []
         self._answers: list[Answer] = []
@@ -121,6 +122,8 @@ class VehicleRunner(Component):
             context.disable(vehicle, "it was killed")
             self._resting = False
         self._kills.clear()
+        if context.stalls:
+            self._judge_stalls({command.vehicle for command in commands})
         for vehicle, verdict, reason in context.verdicts:
             ticket = follower.forget(context.rows[vehicle])
             if verdict == "disabled":
@@ -141,6 +144,18 @@ class VehicleRunner(Component):
         if not math.isfinite(context.states.position.sum()):
             raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
+
+    def _judge_stalls(self, just_commanded: set[int]) -> None:
+        context = self.context
+        for vehicle, reason in context.stalls:
+            awaited = self._follower.awaited.get(context.rows[vehicle])
+            # A landing goes on wherever the vehicle drifts to.
+            if awaited and awaited.action != "land" and vehicle not in just_commanded:
+                context.refuse(vehicle, reason)
+            elif vehicle not in self._warned_of_stall:
+                self._warned_of_stall.add(vehicle)
+                context.log(reason, vehicle, "WARNING")
+        context.stalls.clear()
 
     def _take_commands(self, now: int) -> list[Command]:
         given, self._commands = self._commands, {}

@@ -22,6 +22,9 @@ class AuvSettings(SteeredSettings):
     max_speed: float = setting(2.5, "Top speed through the water.", above=0)
     acceleration: float = setting(0.3, "Limit on the change of speed.", above=0)
     idle_power: float = setting(30.0, "Watts while armed and still.", above=0)
+    cruise_power: float = setting(60.0, "Further watts at `rated_speed`.", least=0)
+    rated_speed: float = setting(1.5, "The steady speed that takes `cruise_power`.", above=0)
+    mass: float = setting(30.0, "Kilograms, without the payload.", above=0)
     turn_rate: float = setting(0.3, "Fastest turn, in rad/s.", above=0)
     depth_rate: float = setting(0.5, "Fastest dive or ascent.", above=0)
     max_depth: float = setting(1000.0, "The deepest that it may be sent.", above=0)
@@ -30,6 +33,8 @@ class AuvSettings(SteeredSettings):
 
 class Auv(Steered[AuvSettings]):
     buoyancy = 0.1
+    weight_per_kg = 0.0
+    flow_name = "current"
 
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[AuvSettings]], plan: Plan) -> None:
@@ -50,6 +55,12 @@ class Auv(Steered[AuvSettings]):
             if vehicle.position.up < 0:
                 self.obey(row, Command(vehicle.id, "steer", vehicle.position))
 
+    def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Drag takes power as the cube of the speed through the water."""
+        through_water = np.hypot(self.speed, climb)
+        power: NDArray[np.float64] = self.cruise_power * (through_water / self.rated_speed) ** 3
+        return power
+
     def move(self) -> NDArray[np.float64]:
         # Targets are checked as they are given, but a velocity would dive for ever.
         left = (self._floor - self.states.position[:, 2]) / self.dt
@@ -58,7 +69,7 @@ class Auv(Steered[AuvSettings]):
 
     def _drift(self, row: int) -> None:
         super()._drift(row)
-        if self.states.position[row, 2] < 0:
+        if self.height(row) < 0:
             flow = np.array([self.flow[row].imag, self.flow[row].real, 0])
             self.states.position[row] += flow * self.dt
             self.states.velocity[row] += flow
@@ -72,4 +83,6 @@ class Auv(Steered[AuvSettings]):
             cruise_speed=own.speed,
             top_speed=own.max_speed,
             acceleration=own.acceleration,
+            climb=own.depth_rate,
+            descent=own.depth_rate,
         )

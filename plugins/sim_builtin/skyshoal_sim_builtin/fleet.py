@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from skyshoal.backend import SECOND, Command, Phase, SettingError, Simulator, nanoseconds, setting
 from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_sim_builtin.battery import Batteries
 
 GRAVITY = 9.80665
-_VOLTAGE_SWING = 0.2
-"""From full to empty, as a part of the nominal voltage."""
+LEAST_HEADWAY = 0.05
+"""Metres a second. Wind or a current that leaves a vehicle less has stopped it."""
+STALL_SECONDS = 5.0
+"""For how long it tries before its command fails, so that a gust does not."""
 
 
 @attrs.frozen
@@ -31,7 +34,7 @@ class Fleet(Simulator[S]):
 
     retargets = True
     buoyancy = -GRAVITY
-    """The upward acceleration with no power. It ends at `up` = 0."""
+    """The upward acceleration with no power. It ends at the ground or the surface."""
 
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[S]], plan: Plan) -> None:
@@ -49,18 +52,20 @@ class Fleet(Simulator[S]):
     def start(self) -> None:
         self.period_ns = nanoseconds(self.vehicles[0].settings.step)
         self.dt = self.period_ns / SECOND
-        self._dt = np.array(self.dt)  # numpy converts a Python number afresh at each use
         self.time = 0.0
-        self._capacity = self.column("battery_wh") * 3600
-        self._full_voltage = self.column("voltage") * (1 + _VOLTAGE_SWING / 2)
-        self._sag = self.column("voltage") * _VOLTAGE_SWING / self._capacity
-        self.states.voltage[:] = self._full_voltage
+        self.ground = np.zeros(len(self.vehicles))
+        """The `up` of the ground beneath each vehicle, or of the surface above it."""
+        self._batteries = Batteries(self.vehicles, self.states)
+        self._no_power = np.zeros(len(self.vehicles))
         self._adrift: dict[int, NDArray[np.float64]] = {}
         """The velocities of dead vehicles that have yet to reach the ground or the surface."""
         self._resting = True
 
     def column(self, name: str) -> NDArray[Any]:
         return np.array([getattr(vehicle.settings, name) for vehicle in self.vehicles], float)
+
+    def height(self, row: int) -> float:
+        return float(self.states.position[row, 2] - self.ground[row])
 
     @abstractmethod
     def move(self) -> NDArray[np.float64]:
@@ -74,25 +79,20 @@ class Fleet(Simulator[S]):
         """Makes `move` leave this vehicle where `states` has it, drawing no power."""
 
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
-        states = self.states
         self.time = time_ns / SECOND
-        drawing = False
-        if not self._resting:
-            power = self.move()
-            drawing = bool(np.count_nonzero(power))
-            states.energy += power * self._dt
-            np.subtract(self._full_voltage, self._sag * states.energy, states.voltage)
-            np.divide(power, states.voltage, states.current)
-            for row in list(self._adrift):
-                self._drift(row)
+        power = self._no_power if self._resting else self.move()
+        flat = self._batteries.draw(power, self.dt)
+        for row in list(self._adrift):
+            self._drift(row)
         for command in commands:
             self.obey(self.context.rows[command.vehicle], command)
-        for row in (states.energy >= self._capacity).nonzero()[0].tolist():
-            states.energy[row], self._capacity[row] = self._capacity[row], np.inf
+        for row in flat:
             self.kill(self.vehicles[row].id)
             self.context.log("the battery is empty", self.vehicles[row].id, "WARNING")
             self.context.disable(self.vehicles[row].id, "the battery is empty")
-        self._resting = not (drawing or commands or self._adrift or self.any_powered())
+        self._resting = not (
+            np.count_nonzero(power) or commands or self._adrift or self.any_powered()
+        )
         return self._resting
 
     def any_powered(self) -> bool:
@@ -111,8 +111,8 @@ class Fleet(Simulator[S]):
         velocity[2] += self.buoyancy * self.dt
         velocity *= 1 - 0.4 * self.dt
         position += velocity * self.dt
-        if position[2] * self.buoyancy >= 0:
-            position[2] = velocity[:] = 0
+        if self.height(row) * self.buoyancy >= 0:
+            position[2], velocity[:] = self.ground[row], 0
             del self._adrift[row]
         self.halt(row)
         self.states.velocity[row] = velocity

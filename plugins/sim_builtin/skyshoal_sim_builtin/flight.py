@@ -1,121 +1,254 @@
-"""How multirotors move in the air, as ArduCopter does in GUIDED mode.
+"""How multirotors move in the air, as ArduCopter does in GUIDED mode, and the power that it takes.
 
 A reference trajectory is shaped under speed, acceleration and jerk limits, and the airframe
 follows it through ArduCopter's default position and velocity loops. Those loops do not know of
 drag, which is why the real vehicle overshoots a fast leg and leans into wind only gradually.
 
-In a small fleet, time goes on the number of numpy calls and not on their size. So arrays have two
-rows, horizontal and vertical, that one call serves, and views and constants are made once.
+The functions are kernels: see `skyshoal_common.compiled`. Each table has a row a vehicle, laid out
+as the named tuple of that name. Names end in _e, _n and _u for east, north and up.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any
+from math import atan2, cos, pi, sin, sqrt, tau
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from skyshoal_common.compiled import Table, kernel
+from skyshoal_sim_builtin.fleet import GRAVITY, LEAST_HEADWAY, STALL_SECONDS
 
-from skyshoal.backend import States
-from skyshoal_sim_builtin.fleet import GRAVITY
+STILL, SEEK, VELOCITY, LAND = 0.0, 1.0, 2.0, 3.0
+_SLOW_LANDING_HEIGHT = 10.0
 
-_TINY, _GRAVITY, _TAU, _TO_BODY = map(np.array, (1e-12, GRAVITY, math.tau, -1j))
-_LEAST_SPEED_TO_FACE = np.array(0.5)
-
-
-def _linear_step(dt: float) -> NDArray[np.float64]:
-    """The linear part of a step as a matrix, got by stepping unit vectors."""
-    change, drag, position, velocity, acceleration, error, error_rate, integral = np.eye(8)
-    acceleration = acceleration + change
-    position = position + velocity * dt + acceleration * dt**2 / 2
-    velocity = velocity + acceleration * dt
-    shortfall = error + error_rate  # the position and integral gains are 1
-    integral = integral + shortfall * dt
-    correction = 2 * shortfall + integral
-    error_rate = error_rate - (correction + drag) * dt
-    error = error + error_rate * dt
-    place, motion, thrust = position + error, velocity + error_rate, acceleration - correction
-    airflow = motion + acceleration * dt
-    kept = [position, velocity, acceleration, error, error_rate, integral, airflow]
-    return np.array([*kept, thrust, place, motion])
+# Zeng, Xu and Zhang, "Energy minimization for wireless communication with rotary-wing UAV" (2019).
+# Their aircraft's watts are here shares of its 168.49 W hover.
+_PROFILE, _INDUCED = 79.86 / 168.49, 88.63 / 168.49
+_PROFILE_GROWTH = 3 * _PROFILE / 120.0**2  # with the speed of a blade's tip
+_INFLOW = 1 / (2 * 4.03**2)  # with the speed of the air through a hovering rotor
+_PARASITE = 0.5 * 0.6 * 1.225 * 0.05 * 0.503 / 168.49  # drag ratio, density, solidity, disc area
 
 
-class Flight:
-    """Horizontal vectors are north + i·east. The public arrays are for commands to set."""
-
-    def __init__(self, states: States, dt: float, column: Callable[[str], NDArray[Any]]) -> None:
-        count, self._states = len(states), states
-        self._rows = rows = np.zeros((12, 2, count), complex)
-        self._change, self._drag_force, self.position, self._velocity, self._acceleration = rows[:5]
-        self._airflow, thrust, place, _ = rows[8:]
-        flat = rows.view(float).reshape(12, -1)
-        self._matrix, self._inputs, self._outputs = _linear_step(dt), flat[:8], flat[2:]
-        self._level_thrust, self._vertical_thrust = thrust[0], thrust[1].real
-        self._level_velocity, self.height = self._velocity[0], place[1].real
-        shown = states.table[:, :6].T.reshape(2, 3, count)
-        self._views = (shown[:, 0], rows[10:, 0].imag), (shown[:, 1:], rows[10:].real)
-
-        self.target, self.asked, self._drag = np.zeros((3, 2, count), complex)
-        self.speed_limit = np.zeros((2, count))
-        """Towards the target; 0 where a velocity is asked for instead."""
-        self.yaw_step, self.faces_travel = np.zeros(count), np.ones(count)
-        east, north, up = column("wind").T
-        self.wind = np.array([north + 1j * east, up])
-        self._drag_in_flight = column("drag")
-        self._limit = np.array([column("acceleration"), column("vertical_acceleration")])
-        self._jerk_step = np.array([column("jerk") * dt] * 2)
-        gain = np.minimum(column("jerk") / self._limit, 0.5 / dt)
-        self._gain, self._approach_gain = gain + 0j, gain / 2
-        self._linear_zone = self._limit / 2 / self._approach_gain**2
-        self._half_zone = self._linear_zone / 2
-        self._most_right = column("turn_rate") * dt
-        self._most_left = -self._most_right
-
-    def step(self) -> NDArray[np.float64]:
-        """Moves `states` on, and returns the thrust as an acceleration."""
-        wanted = self.target - self.position
-        distance = np.maximum(np.abs(wanted), _TINY)
-        # The speed from which half the acceleration limit stops it in time; linear at the end.
-        speed = np.sqrt(self._limit * (np.maximum(distance, self._linear_zone) - self._half_zone))
-        wanted *= np.minimum(np.minimum(speed, self.speed_limit) / distance, self._approach_gain)
-        wanted += self.asked
-        wanted -= self._velocity
-        wanted *= self._gain
-        _clip(wanted, self._limit)
-        _clip(np.subtract(wanted, self._acceleration, self._change), self._jerk_step)
-        np.multiply(self._airflow - self.wind, self._drag, self._drag_force)
-        # Not `@`: BLAS may start threads, and may round by where the arrays lie in memory.
-        self._outputs[...] = np.einsum("ij,jk", self._matrix, self._inputs)
-        for shown, computed in self._views:
-            shown[...] = computed
-        lift = self._vertical_thrust + _GRAVITY
-        self._turn(lift)
-        thrust: NDArray[np.float64] = np.hypot(np.abs(self._level_thrust), lift)
-        return thrust
-
-    def lift_off(self, row: int) -> None:
-        self._drag[0, row] = self._drag_in_flight[row]
-
-    def halt(self, row: int) -> None:
-        """Leaves it where `states` has it."""
-        east, north, up = self._states.position[row]
-        for array in (self._rows, self.asked, self._drag, self.speed_limit, self.yaw_step):
-            array[..., row] = 0
-        self.position[:, row] = self.target[:, row] = complex(north, east), up
-
-    def touch_ground(self, row: int) -> None:
-        self._states.position[row, 2] = self._states.velocity[row, 2] = self._rows[:, 1, row] = 0
-
-    def _turn(self, lift: NDArray[np.float64]) -> None:
-        states = self._states
-        to_body = np.exp(_TO_BODY * states.heading)
-        lean, velocity = self._level_thrust * to_body, self._level_velocity * to_body
-        np.arctan2(lean.imag, lift, states.roll)
-        np.arctan2(-lean.real, lift, states.pitch)
-        swing = np.arctan2(velocity.imag, velocity.real)
-        swing[np.abs(velocity) * self.faces_travel <= _LEAST_SPEED_TO_FACE] = 0
-        swing = np.minimum(np.maximum(swing + self.yaw_step, self._most_left), self._most_right)
-        np.mod(states.heading + swing, _TAU, states.heading)
+class Airframe(NamedTuple):
+    acceleration: float
+    acceleration_u: float
+    gain: float
+    gain_u: float
+    """From a shortfall in velocity to an acceleration."""
+    jerk_step: float
+    turn_step: float
+    max_speed: float
+    drag: float
+    landing_speed: float
+    hover_power: float
+    load: float
+    """Its weight, over its weight with no payload."""
+    weight: float
 
 
-def _clip(vectors: NDArray[Any], limit: NDArray[Any]) -> None:
-    vectors *= limit / np.maximum(np.abs(vectors), limit)
+class Order(NamedTuple):
+    mode: float = STILL
+    goal_e: float = 0.0
+    goal_n: float = 0.0
+    goal_u: float = 0.0
+    """A position to seek, or else a velocity."""
+    speed: float = 0.0
+    climb: float = 0.0
+    descent: float = 0.0
+    faces_travel: float = 1.0
+    yaw_step: float = 0.0
+
+
+class Motion(NamedTuple):
+    """The reference trajectory, and how far drag has pushed the airframe off it."""
+
+    east: float
+    north: float
+    up: float
+    heading: float
+    v_e: float = 0.0
+    v_n: float = 0.0
+    v_u: float = 0.0
+    a_e: float = 0.0
+    a_n: float = 0.0
+    a_u: float = 0.0
+    error_e: float = 0.0
+    error_n: float = 0.0
+    slip_e: float = 0.0
+    slip_n: float = 0.0
+    """The error's rate of change."""
+    integral_e: float = 0.0
+    integral_n: float = 0.0
+    stuck: float = 0.0
+    """Seconds for which the wind has had the better of it."""
+
+
+@kernel
+def fly(
+    airframes: Table,
+    orders: Table,
+    motions: Table,
+    winds: Table,
+    grounds: Table,
+    dt: float,
+    shown: Table,
+) -> int:
+    """Advances `motions`, and fills `shown` with the first nine columns of `States` and the power.
+
+    Returns how many vehicles have landed or are stuck.
+    """
+    noteworthy = 0
+    half_dt = dt / 2
+    for row in range(len(orders)):
+        mode, goal_e, goal_n, goal_u, speed, climb, descent, faces_travel, yaw_step = orders[row]
+        if mode == STILL:
+            continue
+        (limit, limit_u, gain, gain_u, jerk_step, turn_step, max_speed, drag, landing_speed,
+         hover_power, load, weight) = airframes[row]  # fmt: skip
+        (east, north, up, heading, v_e, v_n, v_u, a_e, a_n, a_u, error_e,
+         error_n, slip_e, slip_n, integral_e, integral_n, stuck) = motions[row]  # fmt: skip
+        wind_e, wind_n, wind_u = winds[row]
+        ground = grounds[row]
+
+        # The velocity that it wants.
+        want_e, want_n, want_u = goal_e, goal_n, goal_u
+        if mode == SEEK:
+            to_e, to_n, to_u = goal_e - east, goal_n - north, goal_u - up
+            across = sqrt(to_e * to_e + to_n * to_n) + 1e-12
+            pace = pace_u = _pace(across, speed, limit, gain)
+            if to_u != 0.0:
+                rise = abs(to_u) + 1e-12
+                pace = min(pace, _pace(rise, climb if to_u > 0.0 else descent, limit_u, gain_u))
+                # To keep to the line, neither axis gathers speed faster than the other can.
+                made, made_u = (v_e * to_e + v_n * to_n) / across / across, v_u * to_u / rise / rise
+                pace_u = min(pace, max(made_u, max(made, 0.0) + limit / gain_u / across))
+                pace = min(pace, max(made, max(made_u, 0.0) + limit_u / gain / rise))
+            want_e, want_n, want_u = to_e * pace, to_n * pace, to_u * pace_u
+        elif mode == LAND:
+            room = max(up - ground - _SLOW_LANDING_HEIGHT, 0.0)
+            want_u = -max(landing_speed, min(descent, sqrt(2.0 * limit_u * room)))
+        windy = wind_e != 0.0 or wind_n != 0.0 or wind_u != 0.0
+        if windy:
+            want_e, want_n, holds = _within_airspeed(want_e, want_n, wind_e, wind_n, max_speed)
+            want_u = min(max(want_u, wind_u - max_speed), wind_u + max_speed)
+            if holds and abs(wind_u) < max_speed:
+                stuck = max(stuck - dt, 0.0)
+            else:
+                stuck += dt
+                noteworthy += stuck >= STALL_SECONDS
+
+        # Drag acts on the airspeed that it expects at the end of the step.
+        drag_e = (v_e + slip_e + a_e * dt - wind_e) * drag
+        drag_n = (v_n + slip_n + a_n * dt - wind_n) * drag
+
+        # The reference, under the limits on acceleration and then on jerk.
+        push_e, push_n = (want_e - v_e) * gain, (want_n - v_n) * gain
+        size = push_e * push_e + push_n * push_n
+        cut = limit / sqrt(size) if size > limit * limit else 1.0
+        push_e, push_n = push_e * cut - a_e, push_n * cut - a_n
+        size = push_e * push_e + push_n * push_n
+        cut = jerk_step / sqrt(size) if size > jerk_step * jerk_step else 1.0
+        a_e += push_e * cut
+        a_n += push_n * cut
+        east += (v_e + a_e * half_dt) * dt
+        north += (v_n + a_n * half_dt) * dt
+        v_e += a_e * dt
+        v_n += a_n * dt
+        if want_u != v_u or a_u != 0.0:
+            a_u += _clip(_clip((want_u - v_u) * gain_u, limit_u) - a_u, jerk_step)
+        up += (v_u + a_u * half_dt) * dt
+        v_u += a_u * dt
+        if up < ground:
+            up, v_u, a_u = ground, 0.0, 0.0
+            noteworthy += mode == LAND
+
+        # The loops: position and integral gains of 1, and a velocity gain of 2.
+        short_e, short_n = error_e + slip_e, error_n + slip_n
+        integral_e += short_e * dt
+        integral_n += short_n * dt
+        fix_e, fix_n = 2.0 * short_e + integral_e, 2.0 * short_n + integral_n
+        slip_e -= (fix_e + drag_e) * dt
+        slip_n -= (fix_n + drag_n) * dt
+        error_e += slip_e * dt
+        error_n += slip_n * dt
+        thrust_e, thrust_n, lift = a_e - fix_e, a_n - fix_n, GRAVITY + a_u
+        if windy:
+            # What it cannot lean against carries it along.
+            size = sqrt(thrust_e * thrust_e + thrust_n * thrust_n) + 1e-12
+            lacking = max(1.0 - (drag * max_speed + limit) / size, 0.0)
+            v_e -= thrust_e * lacking * dt
+            v_n -= thrust_n * lacking * dt
+            thrust_e, thrust_n = thrust_e * (1.0 - lacking), thrust_n * (1.0 - lacking)
+        moving_e, moving_n = v_e + slip_e, v_n + slip_n
+
+        # Attitude follows from thrust. Above 0.5 m/s it turns to face the way it goes.
+        nose_e, nose_n = sin(heading), cos(heading)
+        roll = atan2(thrust_e * nose_n - thrust_n * nose_e, lift)
+        pitch = atan2(-thrust_e * nose_e - thrust_n * nose_n, lift)
+        swing = yaw_step
+        if (v_e * v_e + v_n * v_n) * faces_travel > 0.25:
+            swing = atan2(v_e, v_n) - heading
+            if swing < -pi:
+                swing += tau
+        heading = (heading + _clip(swing, turn_step)) % tau
+
+        # Blade profile, induced and parasite power, and the work of climbing.
+        air_e, air_n = moving_e - wind_e, moving_n - wind_n
+        squared = air_e * air_e + air_n * air_n
+        inflow = squared * _INFLOW
+        thrust = load * sqrt(a_e * a_e + a_n * a_n + lift * lift) / GRAVITY
+        power = hover_power * (
+            _PROFILE
+            + _INDUCED * thrust * sqrt(sqrt(thrust * thrust + inflow * inflow) - inflow)
+            + squared * (_PROFILE_GROWTH + _PARASITE * sqrt(squared))
+        )
+        if v_u > wind_u:
+            power += weight * (v_u - wind_u)
+
+        motions[row] = (east, north, up, heading, v_e, v_n, v_u, a_e, a_n, a_u, error_e,
+                        error_n, slip_e, slip_n, integral_e, integral_n, stuck)  # fmt: skip
+        shown[row] = (east + error_e, north + error_n, up, moving_e, moving_n, v_u,
+                      heading, roll, pitch, power)  # fmt: skip
+    return noteworthy
+
+
+@kernel
+def retarget(orders: Table, rows: Table, targets: Table, speeds: Table) -> None:
+    for index in range(len(rows)):
+        order = orders[rows[index]]
+        order[1], order[2], order[3] = targets[index]
+        order[4] = speeds[index]
+
+
+@kernel
+def _pace(distance: float, speed: float, acceleration: float, gain: float) -> float:
+    """The share of the distance to cover in a second: speed over distance.
+
+    It keeps to the speed from which half the acceleration stops it in time, and ends linearly.
+    """
+    linear_zone = 2.0 * acceleration / (gain * gain)
+    if distance > linear_zone:
+        stoppable = sqrt(acceleration * (distance - linear_zone / 2.0))
+    else:
+        stoppable = distance * gain / 2.0
+    return (speed if speed < stoppable else stoppable) / distance
+
+
+@kernel
+def _within_airspeed(
+    want_e: float, want_n: float, wind_e: float, wind_n: float, airspeed: float
+) -> tuple[float, float, bool]:
+    """The nearest velocity that it can fly, and whether that still keeps to its course."""
+    air_e, air_n = want_e - wind_e, want_n - wind_n
+    needed = sqrt(air_e * air_e + air_n * air_n)
+    if needed <= airspeed:
+        return want_e, want_n, True
+    speed = sqrt(want_e * want_e + want_n * want_n) + 1e-12
+    tailwind = (want_e * wind_e + want_n * wind_n) / speed
+    crosswind = (want_e * wind_n - want_n * wind_e) / speed
+    if abs(crosswind) < airspeed:
+        headway = tailwind + sqrt(airspeed * airspeed - crosswind * crosswind)
+        if LEAST_HEADWAY < headway <= speed:
+            return want_e * headway / speed, want_n * headway / speed, True
+    return wind_e + air_e * airspeed / needed, wind_n + air_n * airspeed / needed, False
+
+
+@kernel
+def _clip(value: float, limit: float) -> float:
+    return limit if value > limit else -limit if value < -limit else value

@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command, Phase, SettingError, setting
 from skyshoal.scenario import VehicleSpec
-from skyshoal_sim_builtin.fleet import GRAVITY, Fleet, FleetSettings
-from skyshoal_sim_builtin.flight import Flight
+from skyshoal_common.compiled import Runner
+from skyshoal_sim_builtin import flight
+from skyshoal_sim_builtin.fleet import GRAVITY, STALL_SECONDS, Fleet, FleetSettings
+from skyshoal_sim_builtin.flight import LAND, SEEK, VELOCITY, Airframe, Motion, Order
 
-_SLOW_LANDING_HEIGHT = 10.0
+COMPILE_FROM = 32
+"""Vehicles in a batch. Fewer run as plain Python, which spares them numba's start."""
+_HOVER_WATTS_PER_KG = 284 / 3
+"""The quadrotor of Modares, Mastronarde and Dantu (2019)."""
 _DISARM_DELAY = 2.1
 _IDLE_DISARM_DELAY = 10.0
 _IDLE_POWER = 0.01
@@ -23,7 +28,7 @@ _GUST_SECONDS = 4.0
 @attrs.frozen
 class MultirotorSettings(FleetSettings):
     speed: float = setting(10.0, "Cruise speed, used when a command gives none.", above=0)
-    max_speed: float = setting(20.0, "The fastest that it can be told to fly.", above=0)
+    max_speed: float = setting(20.0, "Top speed through the air, and the most to ask for.", above=0)
     climb: float = setting(2.5, "Fastest climb.", above=0)
     descent: float = setting(1.5, "Fastest descent.", above=0)
     landing_speed: float = setting(0.5, "Descent over the last 10 m of a landing.", above=0)
@@ -32,7 +37,11 @@ class MultirotorSettings(FleetSettings):
     jerk: float = setting(5.0, "Limit on the change of acceleration.", above=0)
     turn_rate: float = setting(1.05, "Fastest yaw, in rad/s.", above=0)
     spool_up: float = setting(3.0, "Seconds from arming to thrust.", least=0)
-    hover_power: float = setting(284.0, "Watts in a hover; it grows with thrust.", above=0)
+    mass: float = setting(3.0, "Kilograms, without the payload.", above=0)
+    payload: float = setting(0.0, "Kilograms that it carries.", least=0)
+    hover_power: float | None = setting(
+        None, "Watts in a hover with no payload. By default 284 for every 3 kg of `mass`.", above=0
+    )
     drag: float = setting(0.4, "Deceleration for each m/s of airspeed.", least=0, most=2)
     wind: Vec3 = setting(Vec3(), "The air's velocity.")
     gusts: float = setting(0.0, "Standard deviation of the wind, east and north.", least=0)
@@ -42,61 +51,81 @@ class MultirotorSettings(FleetSettings):
             raise SettingError("speed", f"is over `max_speed`, {self.max_speed:g}. Raise that too.")
 
 
+def _airframe(own: MultirotorSettings, dt: float) -> Airframe:
+    return Airframe(
+        acceleration=own.acceleration,
+        acceleration_u=own.vertical_acceleration,
+        gain=min(own.jerk / own.acceleration, 0.5 / dt),
+        gain_u=min(own.jerk / own.vertical_acceleration, 0.5 / dt),
+        jerk_step=own.jerk * dt,
+        turn_step=own.turn_rate * dt,
+        max_speed=own.max_speed,
+        drag=own.drag,
+        landing_speed=own.landing_speed,
+        hover_power=own.hover_power or _HOVER_WATTS_PER_KG * own.mass,
+        load=1 + own.payload / own.mass,
+        weight=(own.mass + own.payload) * GRAVITY,
+    )
+
+
 class Multirotor(Fleet[MultirotorSettings]):
     def start(self) -> None:
         super().start()
-        count, column = len(self.vehicles), self.column
-        self._flight = Flight(self.states, self.dt, column)
-        self._airborne: set[int] = set()
-        self._climb, self._descent = column("climb"), column("descent")
-        self._steady_wind = self._flight.wind
-        self._gusts, self._gust = column("gusts"), np.zeros(count, complex)
+        count = len(self.vehicles)
+        runner = Runner(compile=count >= COMPILE_FROM)
+        self._fly, self._retarget = runner.function(flight.fly), runner.function(flight.retarget)
+        table = self._table = runner.table
+        self._airframes = table(np.array([_airframe(v.settings, self.dt) for v in self.vehicles]))
+        self._orders = table(np.zeros((count, len(Order._fields))))
+        self._motions = table(np.zeros((count, len(Motion._fields))))
+        self._shown = table(np.zeros((count, 10)))
+        self._steady_wind = self.column("wind")
+        self._winds = table(self._steady_wind)
+        self._gusts, self._gust = self.column("gusts"), np.zeros((count, 3))
         self._gusty = bool(self._gusts.any())
         self._ids = np.array([vehicle.id for vehicle in self.vehicles])
-        self._hover_power, self._base_power = column("hover_power"), np.zeros(count)
+        self._airborne: set[int] = set()
         self._timers: dict[int, float] = {}
         """For vehicles that are armed on the ground: when they lift off, or disarm."""
         self._climbing_to: dict[int, float] = {}
-        self._landing: set[int] = set()
         self._limited: set[int] = set()
-        for row, vehicle in enumerate(self.vehicles):
+        for row in range(count):
             self.halt(row)
-            if vehicle.position.up > 0:
+        # Every vehicle is still, so this only loads the compiled code before the clock starts.
+        self._advance()
+        for row, vehicle in enumerate(self.vehicles):
+            if self.height(row) > 0:
                 self._lift_off(row, vehicle.position.up)
 
     def abilities(self, vehicle: VehicleSpec[MultirotorSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
-            cruise_speed=own.speed, top_speed=own.max_speed, acceleration=own.acceleration
+            cruise_speed=own.speed,
+            top_speed=own.max_speed,
+            acceleration=own.acceleration,
+            climb=own.climb,
+            descent=own.descent,
+            vertical_acceleration=own.vertical_acceleration,
         )
 
     def move(self) -> NDArray[np.float64]:
         if self._gusty:
             self._blow()
-        power, height = self._flight.step() * self._base_power, self._flight.height
-        if height.item(height.argmin()) < 0:
-            for row in (height < 0).nonzero()[0].tolist():
-                self._flight.touch_ground(row)
-                if row in self._landing:
-                    self._idle(row, Phase.LANDING, _DISARM_DELAY)
-        for row in self._landing:
-            self._descend(row)
+        noteworthy = self._advance()
+        shown: NDArray[np.float64] = np.array(self._shown)
+        self.states.table[:, :9] = shown[:, :9]
+        if noteworthy:
+            self._attend()
         if self._timers:
             for row in [row for row, when in self._timers.items() if self.time >= when - 1e-9]:
                 self._end_wait(row)
-        return power
+        return shown[:, 9]
 
     def retarget(self, rows: NDArray[np.intp], targets: NDArray[Any], speeds: NDArray[Any]) -> None:
-        east, north, up = targets.T
-        self._retarget(rows, north + 1j * east, up, speeds)
+        self._retarget(self._orders, *map(self._table, (rows, targets, speeds)))
 
     def obey(self, row: int, command: Command) -> None:
-        action, own, phase = (
-            command.action,
-            self.vehicles[row].settings,
-            self.states.phase.item(row),
-        )
-        east, north, up = command.target
+        action, own = command.action, self.vehicles[row].settings
         if row not in self._airborne:
             self._obey_on_the_ground(row, command)
             return
@@ -104,37 +133,63 @@ class Multirotor(Fleet[MultirotorSettings]):
             if action == "disarm":
                 self.context.refuse(command.vehicle, "cannot disarm in the air: land first")
             return
-        if phase == Phase.LANDING:
-            self._landing.discard(row)
-            self.states.phase[row] = Phase.ACTIVE
+        self.states.phase[row] = Phase.LANDING if action == "land" else Phase.ACTIVE
         if action in ("steer", "takeoff"):
-            self._seek(row, complex(north, east), up, command.rate or own.speed)
-            return
-        level = complex(north, east) if action == "velocity" else 0j
-        climb = up if action == "velocity" else 0.0
-        allowed = min(max(climb, -own.descent), own.climb)
-        if (abs(level) > own.max_speed or allowed != climb) and row not in self._limited:
+            east, north, up = Vec3(*command.target) + command.overrun
+            climb, descent = command.climb or own.climb, command.descent or own.descent
+            order = Order(SEEK, east, north, up, command.rate or own.speed, climb, descent)
+        elif action == "velocity":
+            order = self._velocity_order(row, command)
+        else:
+            order = Order(LAND if action == "land" else VELOCITY, descent=own.descent)
+        self._orders[row] = list(order)
+
+    def halt(self, row: int, power: float = 0.0) -> None:
+        self.states.velocity[row] = 0
+        east, north, up, _, _, _, heading = self.states.table[row, :7].tolist()
+        self._orders[row] = list(Order())
+        self._motions[row] = Motion(east, north, up, heading)
+        self._shown[row] = (east, north, up, 0.0, 0.0, 0.0, heading, 0.0, 0.0, power)
+        self._airborne.discard(row)
+        self._timers.pop(row, None)
+        self._climbing_to.pop(row, None)
+
+    def _advance(self) -> int:
+        tables = self._airframes, self._orders, self._motions, self._winds
+        return self._fly(*tables, self._table(self.ground), self.dt, self._shown)
+
+    def _attend(self) -> None:
+        """Sees to the vehicles that have touched down, and those that the wind has stopped."""
+        landing = self.states.phase == Phase.LANDING
+        for row in (landing & (self.states.position[:, 2] <= self.ground)).nonzero()[0].tolist():
+            if row in self._airborne:
+                self._idle(row, Phase.LANDING, _DISARM_DELAY)
+        for row in (np.asarray(self._motions)[:, -1] >= STALL_SECONDS).nonzero()[0].tolist():
+            self._motions[row] = Motion(*self._motions[row])._replace(stuck=0.0)
+            own = self.vehicles[row].settings
+            self.context.stall(
+                self.vehicles[row].id,
+                f"cannot make headway, and drifts: the wind is {own.wind.norm():.3g} m/s, "
+                f"and `max_speed` is {own.max_speed:g}",
+            )
+
+    def _velocity_order(self, row: int, command: Command) -> Order:
+        own, (east, north, up) = self.vehicles[row].settings, command.target
+        share = own.max_speed / max(math.hypot(east, north), own.max_speed)
+        climb = min(max(up, -own.descent), own.climb)
+        if (share < 1 or climb != up) and row not in self._limited:
             self._limited.add(row)
             self.context.log(
                 "a velocity was cut to the vehicle's limits", command.vehicle, "WARNING"
             )
-        flight = self._flight
-        flight.speed_limit[:, row] = 0
-        flight.asked[:, row] = level * min(1, own.max_speed / (abs(level) or 1)), allowed
-        flight.faces_travel[row] = action != "velocity" or command.rate is None
-        flight.yaw_step[row] = (command.rate or 0) * self.dt
-        if action == "land":
-            self.states.phase[row] = Phase.LANDING
-            self._landing.add(row)
-            self._descend(row)
-
-    def halt(self, row: int) -> None:
-        self._flight.halt(row)
-        self._base_power[row] = self.states.velocity[row] = 0
-        self._airborne.discard(row)
-        self._landing.discard(row)
-        self._timers.pop(row, None)
-        self._climbing_to.pop(row, None)
+        return Order(
+            VELOCITY,
+            east * share,
+            north * share,
+            climb,
+            faces_travel=float(command.rate is None),
+            yaw_step=(command.rate or 0) * self.dt,
+        )
 
     def _obey_on_the_ground(self, row: int, command: Command) -> None:
         action, phase = command.action, self.states.phase.item(row)
@@ -151,10 +206,9 @@ class Multirotor(Fleet[MultirotorSettings]):
             self._end_wait(row)
 
     def _idle(self, row: int, phase: Phase, seconds: float) -> None:
-        self.halt(row)
+        self.halt(row, _IDLE_POWER * Airframe(*self._airframes[row]).hover_power)
         self.states.phase[row] = phase
         self._timers[row] = self.time + seconds
-        self._base_power[row] = _IDLE_POWER * self._hover_power[row] / GRAVITY
 
     def _end_wait(self, row: int) -> None:
         height = self._climbing_to.get(row)
@@ -163,35 +217,16 @@ class Multirotor(Fleet[MultirotorSettings]):
         if height is not None:
             self._lift_off(row, height)
 
-    def _lift_off(self, row: int, height: float) -> None:
-        self.states.phase[row] = Phase.ACTIVE
+    def _lift_off(self, row: int, up: float) -> None:
         self._airborne.add(row)
-        self._flight.lift_off(row)
-        self._base_power[row] = self._hover_power[row] / GRAVITY
-        self._seek(row, self._flight.position[0, row], height, self.vehicles[row].settings.speed)
-
-    def _seek(self, row: int, level: complex, up: float, speed: float) -> None:
-        flight = self._flight
-        flight.asked[:, row], flight.faces_travel[row], flight.yaw_step[row] = 0, True, 0
-        self._retarget(row, level, up, speed)
-
-    def _retarget(self, rows: Any, level: Any, up: Any, speed: Any) -> None:
-        flight = self._flight
-        flight.target[0][rows], flight.target[1][rows] = level, up * (up > 0)
-        rising = up > flight.position[1][rows].real
-        flight.speed_limit[0][rows] = speed
-        flight.speed_limit[1][rows] = np.where(rising, self._climb[rows], self._descent[rows])
-
-    def _descend(self, row: int) -> None:
-        own = self.vehicles[row].settings
-        room = max(self.states.position[row, 2] - _SLOW_LANDING_HEIGHT, 0)
-        braking_speed = math.sqrt(2 * own.vertical_acceleration * room)
-        self._flight.asked[1, row] = -max(own.landing_speed, min(own.descent, braking_speed))
+        east, north, _ = self.states.position[row].tolist()
+        self.obey(row, Command(self.vehicles[row].id, "steer", (east, north, up)))
 
     def _blow(self) -> None:
         north, east = self.context.dice("gusts").normal(
             self.context.time_ns, self._ids * 2 + np.array([[0], [1]])
         )
         keep = math.exp(-self.dt / _GUST_SECONDS)
-        self._gust = self._gust * keep + (north + 1j * east) * self._gusts * math.sqrt(1 - keep**2)
-        self._flight.wind = self._steady_wind + self._gust
+        fresh = np.array([east, north]) * self._gusts * math.sqrt(1 - keep**2)
+        self._gust[:, :2] = self._gust[:, :2] * keep + fresh.T
+        self._winds = self._table(self._steady_wind + self._gust)

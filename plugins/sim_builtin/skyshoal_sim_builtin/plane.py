@@ -19,7 +19,9 @@ class PlaneSettings(SteeredSettings):
     max_speed: float = setting(28.0, "Top airspeed.", above=0)
     min_speed: float = setting(12.0, "The slowest that it flies.", above=0)
     acceleration: float = setting(3.0, "Limit on the change of speed.", above=0)
-    cruise_power: float = setting(140.0, "Further watts at cruise speed.", least=0)
+    cruise_power: float = setting(140.0, "Further watts at `rated_speed`, unladen.", least=0)
+    rated_speed: float = setting(18.0, "Its airspeed of least drag, and so best range.", above=0)
+    mass: float = setting(4.0, "Kilograms, without the payload.", above=0)
     bank: float = setting(0.7, "Steepest bank, in radians.", above=0, most=1.4)
     climb: float = setting(3.0, "Fastest climb or descent.", above=0)
     wind: Vec3 = setting(Vec3(), "The air's velocity.")
@@ -40,6 +42,8 @@ class Plane(Steered[PlaneSettings]):
         self._least, self._climb, wind = map(self.column, ("min_speed", "climb", "wind"))
         self._wind = wind[:, 1] + 1j * wind[:, 0]
         self._turning = GRAVITY * np.tan(self.column("bank"))
+        self._wind_up = wind[:, 2]
+        self._radius = 1.1 * self.cruise**2 / self._turning
         self._rolling_out = np.zeros(count, bool)
         for row, vehicle in enumerate(self.vehicles):
             if vehicle.position.up > 0:
@@ -48,7 +52,7 @@ class Plane(Steered[PlaneSettings]):
 
     def abilities(self, vehicle: VehicleSpec[PlaneSettings]) -> Abilities:
         own = vehicle.settings
-        radius = (own.speed + own.wind.norm()) ** 2 / (GRAVITY * math.tan(own.bank))
+        radius = own.speed**2 / (GRAVITY * math.tan(own.bank))
         return Abilities(
             cruise_speed=own.speed,
             top_speed=own.max_speed,
@@ -58,24 +62,39 @@ class Plane(Steered[PlaneSettings]):
             arrival_radius=1.5 * radius,
             arrival_speed=math.inf,
             arrival_height=1.0,
+            climb=own.climb,
+            descent=own.climb,
         )
 
     def guide(
         self, offset: NDArray[np.complex128]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         states = self.states
-        flying = states.position[:, 2] > 0
-        self.flow = self._wind * flying
+        flying = self._flying = states.position[:, 2] > self.ground
+        self.flow, self.flow_up = self._wind * flying, self._wind_up * flying
         self.climb = self._climb * (flying | ((self.speed >= self._least) & ~self._rolling_out))
         self.turn_step = self._turning / np.maximum(self.speed, 1) * self.dt * flying
-        radius = 1.1 * (self.cruise + np.abs(self._wind)) ** 2 / self._turning
         # Straight at the target from two radii out, and round it at one.
-        sidestep = np.clip(2 - np.abs(offset) / radius, 0, 2) * (np.pi / 2)
-        course = np.exp(1j * (np.angle(offset) - sidestep)) * self.speed_limit
-        wanted = np.where(self.seeking, course, self.asked) - self.flow
-        speed = np.where(self.seeking, self.speed_limit, np.abs(wanted))
+        sidestep = np.clip(2 - np.abs(offset) / self._radius, 0, 2) * (np.pi / 2)
+        # It keeps its airspeed, so it makes whatever speed over the ground the wind leaves it.
+        unreachable = 2 * (self.top + np.abs(self.flow))
+        course = np.exp(1j * (np.angle(offset) - sidestep)) * unreachable
+        airspeed = np.where(self.seeking, self.speed_limit, self.top)
+        wanted = self.stem(np.where(self.seeking, course, self.asked), airspeed)
         turn = np.angle(wanted * np.exp(-1j * states.heading))
-        return turn, np.maximum(speed, self._least) * ~self._rolling_out
+        return turn, np.clip(np.abs(wanted), self._least, airspeed) * ~self._rolling_out
+
+    def near(self, distance: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return distance < 2 * self._radius
+
+    def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Parasite and induced power, which are equal at the speed of least drag."""
+        speed = self.speed / self.rated_speed
+        sideways = self.turn / self.dt * self.speed / GRAVITY
+        lift_squared = self.load**2 * (1 + sideways**2) * self._flying
+        induced = lift_squared / np.maximum(speed, 1e-3)
+        power: NDArray[np.float64] = self.cruise_power / 2 * (speed**3 + induced)
+        return power
 
     def move(self) -> NDArray[np.float64]:
         power = super().move()
@@ -84,8 +103,8 @@ class Plane(Steered[PlaneSettings]):
         return power
 
     def finish_landing(self, row: int) -> None:
-        if self.states.position[row, 2] < 1e-9:
-            self._rolling_out[row], self.states.position[row, 2] = True, 0
+        if self.height(row) < 1e-9:
+            self._rolling_out[row], self.states.position[row, 2] = True, self.ground[row]
             super().finish_landing(row)
 
     def obey(self, row: int, command: Command) -> None:
@@ -94,7 +113,7 @@ class Plane(Steered[PlaneSettings]):
             self.context.refuse(
                 command.vehicle, f"a plane cannot fly slower than {self._least[row]:g} m/s"
             )
-        elif action == "disarm" and self.states.position[row, 2] > 0:
+        elif action == "disarm" and self.height(row) > 0:
             self.context.refuse(command.vehicle, "cannot disarm in the air: land first")
         elif action == "arm":
             if not self.powered[row]:
@@ -105,8 +124,8 @@ class Plane(Steered[PlaneSettings]):
             self._rolling_out[row] = False
             if action == "takeoff":
                 command = Command(command.vehicle, "steer", command.target)
-            elif action == "hold" and self.states.position[row, 2] == 0:
+            elif action == "hold" and self.height(row) == 0:
                 command = Command(command.vehicle, "land")
             super().obey(row, command)
             if row in self.stopping:
-                self.target_up[row] = -1  # so that it meets the ground rather than nears it
+                self.target_up[row] -= 1  # so that it meets the ground rather than nears it

@@ -25,6 +25,7 @@ class UnicycleSettings(SteeredSettings):
     turn_lag: float = setting(10.0, "Time constant of its yaw rate, β.", above=0)
     climb_lag: float = setting(5.0, "Time constant of its climb rate, γ.", above=0)
     start_speed: float = setting(0.0, "Its speed at the start, if that is in the air.", least=0)
+    mass: float = setting(3.0, "Kilograms, without the payload.", above=0)
     battery_wh: float = setting(math.inf, "Usable energy.", above=0, infinite=True)
 
     def __attrs_post_init__(self) -> None:
@@ -38,8 +39,6 @@ class Unicycle(Steered[UnicycleSettings]):
     the heading, the yaw rate and the climb rate. For other commands it steers itself, by choosing
     the inputs that cancel its lags."""
 
-    power_exponent = 2
-
     def start(self) -> None:
         super().start()
         count, column = len(self.vehicles), self.column
@@ -52,7 +51,7 @@ class Unicycle(Steered[UnicycleSettings]):
         self._response = -np.expm1(-self.dt / lags)
         for row, vehicle in enumerate(self.vehicles):
             if vehicle.position.up > 0:
-                super().obey(row, Command(vehicle.id, "steer", vehicle.position))
+                self.obey(row, Command(vehicle.id, "steer", vehicle.position))
                 self._direct[row] = vehicle.settings.start_speed > 0
                 self._rates[0, row] = self._inputs[0, row] = vehicle.settings.start_speed
         self._show_rates()
@@ -60,8 +59,17 @@ class Unicycle(Steered[UnicycleSettings]):
     def abilities(self, vehicle: VehicleSpec[UnicycleSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
-            cruise_speed=own.speed, top_speed=own.max_speed, acceleration=own.acceleration
+            cruise_speed=own.speed,
+            top_speed=own.max_speed,
+            acceleration=own.acceleration,
+            climb=own.climb,
+            descent=own.climb,
         )
+
+    def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A first-order lag is a drag in proportion to speed, whose power goes as the square."""
+        power: NDArray[np.float64] = self.cruise_power * (self.speed / self.rated_speed) ** 2
+        return power
 
     def move(self) -> NDArray[np.float64]:
         states, before = self.states, self._rates
@@ -73,14 +81,12 @@ class Unicycle(Steered[UnicycleSettings]):
         midway = states.heading + turn / 2
         states.position += np.transpose([speed * np.sin(midway), speed * np.cos(midway), climb])
         np.mod(states.heading + turn, math.tau, out=states.heading)
-        grounded = (states.position[:, 2] < 0) & (self.powered > 0)
-        states.position[grounded, 2] = self._rates[2, grounded] = 0
+        grounded = (states.position[:, 2] < self.ground) & (self.powered > 0)
+        states.position[grounded, 2], self._rates[2, grounded] = self.ground[grounded], 0
         self._show_rates()
         for row in list(self.stopping):
             self.finish_landing(row)
-        driving = self.cruise_power * (self.speed / self.cruise) ** self.power_exponent
-        power: NDArray[np.float64] = (self.idle_power + driving) * self.powered
-        return power
+        return self.power(self._rates[0] - before[0], self._rates[2])
 
     def obey(self, row: int, command: Command) -> None:
         action, states = command.action, self.states
@@ -100,17 +106,20 @@ class Unicycle(Steered[UnicycleSettings]):
             if action == "takeoff":
                 command = Command(command.vehicle, "steer", command.target)
             super().obey(row, command)
+            if action != "velocity":
+                self.most_up[row] = command.climb or _STEERING_CLIMB
+                self.most_down[row] = command.descent or _STEERING_CLIMB
 
     def halt(self, row: int) -> None:
         super().halt(row)
         self._rates[:, row] = 0
 
     def _steer(self) -> NDArray[np.float64]:
-        east, north, up = self.states.position.T
-        error, speed = self.guide(self.target - (north + 1j * east))
+        east, north, _ = self.states.position.T
+        offset = self.target - (north + 1j * east)
+        error, speed = self.guide(offset)
         turn = np.clip(error * 2 * self.gain, -_STEERING_TURN_RATE, _STEERING_TURN_RATE)
-        to_height = np.clip((self.target_up - up) * self.gain, -_STEERING_CLIMB, _STEERING_CLIMB)
-        change = np.array([speed, turn, to_height * self.seeking + self.asked_up]) - self._rates
+        change = np.array([speed, turn, self.wanted_climb(offset)]) - self._rates
         most = np.array([self.limit, np.full_like(turn, 6), 4 * self.limit]) * self.dt
         rates: NDArray[np.float64] = self._rates + np.clip(change, -most, most)
         return rates

@@ -5,7 +5,15 @@ import math
 
 from skyshoal.backend import Abilities, Command, Phase
 from skyshoal_sim_xplane.controls import Controls
-from skyshoal_sim_xplane.loops import AIRBORNE, GRAVITY, Flight, InnerLoops, clip, turn_between
+from skyshoal_sim_xplane.loops import (
+    AIRBORNE,
+    GRAVITY,
+    Flight,
+    InnerLoops,
+    clip,
+    pace,
+    turn_between,
+)
 from skyshoal_sim_xplane.settings import FixedWingGains
 
 _STEEPEST_PITCH = 0.25
@@ -34,6 +42,8 @@ class FixedWing(InnerLoops):
             arrival_radius=1.5 * self._radius,
             arrival_height=1.0,
             arrival_speed=math.inf,
+            climb=gains.climb,
+            descent=gains.climb,
         )
 
     def objection(self, command: Command) -> str | None:
@@ -99,7 +109,11 @@ class FixedWing(InnerLoops):
         offset = complex(self.target.north, self.target.east) - flight.place
         # The aim swings from the target to the circle's tangent over the last two radii.
         aside = min(max(2 - abs(offset) / self._radius, 0), 2) * math.pi / 2
-        climb = clip(gains.height_p * (self.target.up - flight.up), gains.climb)
+        rise = self.target.up - flight.up
+        # Circling, or still near the ground, it makes straight for the height.
+        on_the_line = not aside and (rise < 0 or flight.pose.height > _FLARE_HEIGHT)
+        gain = min(gains.height_p, pace(flight, offset)) if on_the_line else gains.height_p
+        climb = clip(gain * rise, self.vertical_limit(rise, gains.climb))
         return turn_between(course, cmath.phase(offset) - aside), climb, self.rate or gains.speed
 
     def _roll_along(self, flight: Flight, stopping: bool) -> Controls:

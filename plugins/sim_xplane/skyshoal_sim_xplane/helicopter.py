@@ -15,6 +15,7 @@ from skyshoal_sim_xplane.loops import (
     Flight,
     InnerLoops,
     clip,
+    pace,
     shorten,
     turn_between,
 )
@@ -40,7 +41,13 @@ class Helicopter(InnerLoops):
     def abilities(self) -> Abilities:
         gains = self._gains
         planned = _PLANNED * gains.acceleration
-        return Abilities(cruise_speed=gains.speed, top_speed=gains.max_speed, acceleration=planned)
+        return Abilities(
+            cruise_speed=gains.speed,
+            top_speed=gains.max_speed,
+            acceleration=planned,
+            climb=gains.climb,
+            descent=gains.climb,
+        )
 
     def engage(self, flight: Flight) -> None:
         self._model_velocity, self._model_climb = flight.velocity, flight.pose.v_up
@@ -113,9 +120,13 @@ class Helicopter(InnerLoops):
         else:
             offset = complex(self.target.north, self.target.east) - flight.place
             stoppable = math.sqrt(_PLANNED * gains.acceleration * abs(offset))
-            speed = min(self.rate or gains.speed, stoppable)
+            rise = self.target.up - flight.up
+            vertical = self.vertical_limit(rise, gains.climb)
+            # On a steep line it goes no faster than it can climb or descend.
+            keeping_up = vertical * abs(offset) / (abs(rise) + 1e-9)
+            speed = min(self.rate or gains.speed, stoppable, max(keeping_up, 0.5))
             velocity = shorten(gains.position_p * offset, speed)
-            climb = clip(gains.position_p * (self.target.up - flight.up), gains.climb)
+            climb = clip(rise * min(gains.position_p, pace(flight, offset)), vertical)
             if self.phase == Phase.LANDING:
                 climb = -min(max(0.3 * pose.height, _TOUCHDOWN_SPEED), gains.climb / 2)
         # Slowly it can fly any way; fast, the tail rotor is no match for the fin.

@@ -36,6 +36,13 @@ def turn_between(start: float, end: float) -> float:
     return math.remainder(end - start, math.tau)
 
 
+def pace(flight: Flight, offset: complex) -> float:
+    """The share of `offset` that it covers in a second. Climbing at that pace keeps it in line."""
+    distance = abs(offset) + 1e-9
+    closing = (flight.velocity * offset.conjugate()).real / distance
+    return max(closing, 0.5) / distance
+
+
 class InnerLoops(ABC):
     """Turns commands into controls, once a step."""
 
@@ -49,6 +56,7 @@ class InnerLoops(ABC):
         self.velocity = Vec3()
         self.rate: float | None = None
         """The command's speed or yaw rate."""
+        self._most_up = self._most_down = math.inf
 
     @abstractmethod
     def abilities(self) -> Abilities: ...
@@ -90,7 +98,9 @@ class InnerLoops(ABC):
             self.engage(flight)
         elif action == "arm":
             return
-        self.rate, self.target, self.phase = command.rate, Vec3(*command.target), Phase.ACTIVE
+        self.rate, self.phase = command.rate, Phase.ACTIVE
+        self.target = Vec3(*command.target) + command.overrun
+        self._most_up, self._most_down = command.climb or math.inf, command.descent or math.inf
         if action == "velocity":
             self.velocity, self.target = self.target, None
         elif action in ("hold", "land"):
@@ -98,6 +108,9 @@ class InnerLoops(ABC):
             self.target = Vec3(place.imag, place.real, flight.up)
             if action == "land" or flight.pose.height < AIRBORNE:
                 self.phase = Phase.LANDING
+
+    def vertical_limit(self, rise: float, fastest: float) -> float:
+        return min(self._most_up if rise > 0 else self._most_down, fastest)
 
     def step(self, flight: Flight, dt: float) -> Controls:
         return self.fly(flight, dt) if self.phase > Phase.ARMED else self.parked()
