@@ -103,9 +103,8 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         folder = self.context.folder() / f"sitl-{spec.id}"
         folder.mkdir()
         values = sitl.parameters(spec.settings)
-        if (file := spec.settings.parameter_file) and (
-            lost := sitl.from_file(spec.settings).left_out
-        ):
+        file, left_out = spec.settings.parameter_file, sitl.from_file(spec.settings).left_out
+        if file and left_out:
             self.context.log(parameter_files.warning(file, left_out), spec.id, "WARNING")
         self.reproducible &= not any(values.get(name) for name in _THREADED)
         child, mavlink, physics, isolated = launch(
