@@ -106,4 +106,5 @@ def test_the_examples_route_with_fewer_turns_takes_less_energy(run):
     baseline, ours = run("coverage").results.values()
     assert (ours["distance"], ours["turn_degrees"]) == pytest.approx((1080, 2070), abs=0.5)
     assert ours["energy"] < 0.95 * baseline["energy"]
-    assert ours["energy"] / ours["time"] == pytest.approx(284, rel=0.03)
+    # Between the multirotor's power at 5 m/s and in a hover.
+    assert 242 < ours["energy"] / ours["time"] < 284

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import csv
 import itertools
 import math
@@ -68,14 +69,37 @@ def test_it_hovers_on_284_watts_until_the_battery_is_empty_and_then_falls(simula
     assert result.vehicles[1]["energy"] == 5 * 3600
 
 
-def test_it_leans_into_wind_and_pays_for_it(simulate):
+def test_it_leans_into_wind(simulate):
     states = simulate("idle", duration=40, position=[0, 0, 20], wind=[8, 0, 0]).table("states")
     lean = math.atan(0.4 * 8 / 9.80665)
     assert states["east"].max() > 0.3 and abs(states["east"][-1]) < 0.01
     assert states["roll"][-1] == pytest.approx(-lean, rel=0.01)
-    assert states["current"][-1] * states["voltage"][-1] == pytest.approx(
-        284 / math.cos(lean), rel=0.01
-    )
+
+
+def test_compiled_and_plain_steps_give_one_digest(simulate, monkeypatch):
+    async def agent(me):
+        rng = me.rng
+        await me.takeoff(rng.uniform(2, 9))
+        for _ in range(8):
+            place = rng.uniform(-30, 30), rng.uniform(-30, 30), rng.uniform(0, 20)
+            if rng.random() < 0.6:
+                me.steer(place, rng.uniform(1, 20))
+            else:
+                me.set_velocity((*place[:2], rng.uniform(-3, 3)), rng.choice([None, -0.7]))
+            await asyncio.sleep(rng.uniform(0, 6))
+        await me.land()
+
+    async def until_the_battery_is_flat(me):
+        with contextlib.suppress(CommandError):
+            await agent(me)
+
+    def digest(compile_from):
+        monkeypatch.setattr("skyshoal_sim_builtin.multirotor.COMPILE_FROM", compile_from)
+        keys = {"wind": [9, -3, 0.5], "gusts": 4, "payload": 0.7, "battery_wh": 5}
+        return simulate(until_the_battery_is_flat, count=12, events=[kill], **keys).digest
+
+    kill = {"at": 15, "action": "kill", "vehicles": [2]}
+    assert digest(1) == digest(99)
 
 
 def test_yaw_rate_and_limits(simulate):

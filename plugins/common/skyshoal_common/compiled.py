@@ -36,7 +36,7 @@ class Runner:
         self.compiles = compile
 
     def function(self, function: F) -> F:
-        return _compile(function) if self.compiles else function  # type: ignore[return-value]
+        return _compile(function) if self.compiles else function
 
     def table(self, array: NDArray[Any]) -> Table:
         """The array itself, or a copy as lists, which plain Python reads five times as fast."""

@@ -45,6 +45,7 @@ class Plane(Steered[PlaneSettings]):
         self._wind_up = wind[:, 2]
         self._radius = 1.1 * self.cruise**2 / self._turning
         self._rolling_out = np.zeros(count, bool)
+        self._making_room: NDArray[np.bool_] = np.zeros(count, bool)
         for row, vehicle in enumerate(self.vehicles):
             if vehicle.position.up > 0:
                 self.speed[row] = vehicle.settings.speed
@@ -82,10 +83,22 @@ class Plane(Steered[PlaneSettings]):
         airspeed = np.where(self.seeking, self.speed_limit, self.top)
         wanted = self.stem(np.where(self.seeking, course, self.asked), airspeed)
         turn = np.angle(wanted * np.exp(-1j * states.heading))
+        turn[self._needs_room(offset, turn)] = 0
         return turn, np.clip(np.abs(wanted), self._least, airspeed) * ~self._rolling_out
 
+    def _needs_room(
+        self, offset: NDArray[np.complex128], turn: NDArray[np.float64]
+    ) -> NDArray[np.bool_]:
+        """Above cruise speed it could orbit a near target out of reach, so it first flies on."""
+        tightest = self.speed**2 / self._turning
+        centre = tightest * np.exp(1j * (self.states.heading + np.sign(turn) * np.pi / 2))
+        spare = np.abs(offset - centre) - tightest
+        inside = spare < np.where(self._making_room, 0.1 * tightest, -self._radius / 2)
+        self._making_room = inside & (tightest > self._radius) & (self.seeking > 0)
+        return self._making_room
+
     def near(self, distance: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return distance < 2 * self._radius
+        return np.less(distance, 2 * self._radius)
 
     def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
         """Parasite and induced power, which are equal at the speed of least drag."""

@@ -119,7 +119,8 @@ class Steered(Fleet[S]):
         pace = np.maximum(closing / distance, LEAST_HEADWAY) / np.maximum(distance - 0.3, 1e-12)
         pace = np.where(self.near(distance), self.gain, np.minimum(pace, self.gain))
         climb = (self.target_up - states.position[:, 2]) * pace * self.seeking + self.asked_up
-        return np.minimum(np.maximum(climb, -self.most_down), self.most_up)
+        allowed: NDArray[np.float64] = np.minimum(np.maximum(climb, -self.most_down), self.most_up)
+        return allowed
 
     def near(self, distance: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether it is over or under its target, so that only the height is left to gain."""
