@@ -51,6 +51,29 @@ def test_steep_legs_are_flown_straight(simulate, agent, backend, shift, within):
     assert places[-1] == pytest.approx(path[-1], abs=0.3)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"backend": "xplane", "standin": True, "timeout": 60},
+        pytest.param(
+            {"backend": "ardupilot"},
+            marks=[pytest.mark.unpackaged, pytest.mark.needs("arducopter")],
+        ),
+    ],
+    ids=["xplane", "ardupilot"],
+)
+def test_other_backends_fly_the_same_line(simulate, keys):
+    path = [(0, 0, 0), (0, 0, 25), (25, 0, 8), (90, 0, 20)]
+
+    async def agent(me):
+        await me.takeoff(25)
+        await me.follow_path(path[2:], 8, descent=0.8)
+
+    result = simulate(agent, **keys)
+    assert distances(track(result), path).max() < 2
+    assert track(result, "v_up").min() == pytest.approx(-0.8, abs=0.25)
+
+
 def test_a_plane_follows_a_slope_and_circles_for_what_is_too_steep(simulate):
     path = [(0, 0, 50), (0, 1000, 120), (0, 2000, 120), (0, 2200, 300), (0, 3000, 300)]
     places = track(simulate(follow, params={"points": path[1:]}, backend="plane", position=path[0]))
