@@ -31,7 +31,7 @@ def test_rows_are_the_runs_and_means_follow_the_loss(study, cli, run):
     mean = means["0.3", "air.delivery"]
     assert (float(mean["low"]), float(mean["high"])) == pytest.approx((low, high))
     assert float(mean["mean"]) == pytest.approx(0.7, abs=0.07)
-    assert f"± {(high - low) / 2:.3g}" in (study.out / "report.html").read_text()
+    assert f"± {100 * (high - low) / 2:.3g}" in (study.out / "report.html").read_text()
 
 
 def test_failures_are_marked_rows_and_the_rest_goes_on(study, cli):
@@ -180,7 +180,7 @@ def test_the_page_draws_its_charts_and_users_text_stays_text(study, tmp_path):
     command += ["--dump-dom", (study.out / "report.html").as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "<title>Sweep of project</title>" in page and 'class="yerror"' in page
-    assert re.search(r"<text class=\"legendtext\"[^>]*>[^<]*&lt;b&gt;x&lt;/b&gt;</text>", page)
+    assert re.search(r"<text class=\"legendtext\".*?&lt;b&gt;x&lt;/b&gt;(</tspan>)?</text>", page)
     assert "&lt;b&gt;bad&lt;/b&gt; luck</td>" in page and "<td>{{7*7}}" in page
 
 

@@ -6,16 +6,17 @@ from skyshoal.hooks import Check, CliCommand, hookimpl, resolve
 
 SKYSHOAL_API = 1
 
-__all__ = ["Results", "sweep"]
+__all__ = ["Results", "load", "sweep"]
 
 if TYPE_CHECKING:
-    from skyshoal_sweep.api import Results, sweep
+    from skyshoal_sweep.api import sweep
+    from skyshoal_sweep.results import Results, load
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return resolve(f"{__name__}.api:{name}")
+        return resolve(f"{__name__}.{'api' if name == 'sweep' else 'results'}:{name}")
 
 
 @hookimpl

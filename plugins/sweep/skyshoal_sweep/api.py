@@ -1,42 +1,28 @@
 """`sweep`: plans the runs, does those that are not finished, and writes the tables and the page."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import attrs
 import msgspec
 from rich import progress
 from rich.console import Console
 
 from skyshoal import Scenario, ScenarioError
-from skyshoal_sweep import page, tables
+from skyshoal.tables import printable
+from skyshoal_sweep import tables
 from skyshoal_sweep.cluster import run_on_cluster
 from skyshoal_sweep.grid import Grid, Job, Vary
 from skyshoal_sweep.local import run_locally
+from skyshoal_sweep.results import Combination, Results, publish, tabulate
 from skyshoal_sweep.runner import INSIDE_A_RUN, Order
-from skyshoal_sweep.store import Store, open_store
-from skyshoal_sweep.tables import Row
+from skyshoal_sweep.store import open_store
 
 _SECONDS_BETWEEN_LINES = 5.0
-
-
-@attrs.frozen
-class Results:
-    folder: Path
-    rows: list[Row] = attrs.field(repr=False)
-    """As in `results.csv`, and ready for `pandas.DataFrame`."""
-    means: list[Row] = attrs.field(repr=False)
-    """As in `means.csv`."""
-    ran: int
-    """How many runs this call did. The others were finished already."""
-
-    @property
-    def failed(self) -> list[Row]:
-        return [row for row in self.rows if row["status"] != "ok"]
 
 
 def sweep(
@@ -70,7 +56,8 @@ def sweep(
     with open_store(folder) as store:
         labelled = {_label(variant.values): variant.parts for variant in grid.variants}
         if changed := store.note(labelled):
-            say(f"Changed since the last sweep: {', '.join(changed)}. Its runs are done again.")
+            what = printable(", ".join(dict.fromkeys(map(_in_words, changed))))
+            say(f"Changed since the last sweep: {what}. Its runs are done again.")
         planned = {
             order.name: order
             for variant in grid.variants
@@ -81,6 +68,7 @@ def sweep(
             for order in sorted(planned.values(), key=lambda order: order.seed)
             if not (summary := store.summary(order.name))
             or (retry_failed and summary["status"] != "ok")
+            or (recordings and summary["status"] != "crashed" and not store.recorded(order.name))
         ]
         finished = len(planned) - len(orders)
         say(f"Runs: {finished:,} finished, {len(orders):,} to do.")
@@ -94,8 +82,20 @@ def sweep(
                 for name in finishing:
                     count((store.summary(name) or {}).get("status") != "ok")
         finally:
-            rows, means = _publish(source.name, grid, store)
-    return Results(folder, rows, means, len(orders))
+            results = tabulate(store, _combinations(grid), len(orders))
+            publish(results, store, source.name, len(planned))
+    return results
+
+
+def _combinations(grid: Grid) -> Iterator[Combination]:
+    for variant in grid.variants:
+        runs = {seed: variant.run_name(seed) for seed in grid.seeds}
+        yield Combination(variant.values, variant.groups, runs)
+
+
+def _in_words(part: str) -> str:
+    """Users know Skyshoal's own packages by no name but its."""
+    return "Skyshoal or its plugins" if re.fullmatch(r"skyshoal(_\w+)?", part) else part
 
 
 def _label(values: Mapping[str, Any]) -> str:
@@ -122,48 +122,3 @@ def _progress(total: int, console: Console) -> Iterator[Callable[[bool], None]]:
 
     with bar:
         yield count
-
-
-def _publish(name: str, grid: Grid, store: Store) -> tuple[list[Row], list[Row]]:
-    heads, measured, returned, good = [], [], [], []
-    for variant in grid.variants:
-        good.append(list[Row]())
-        for seed in grid.seeds:
-            if summary := store.summary(run := variant.run_name(seed)):
-                heads.append(variant.values | _head(seed, run, summary))
-                measured.append(tables.metrics(summary))
-                returned.append(tables.results(summary))
-                if summary["status"] == "ok":
-                    good[-1].append(measured[-1])
-    tables.count_absent_drops(measured)
-    rows = [{**a, **b, **c} for a, b, c in zip(heads, measured, returned, strict=True)]
-    header = tables.columns([dict.fromkeys(grid.keys) | _head(0, "", {}), *measured, *returned])
-    points = [
-        page.Point(variant.values, tables.means(each))
-        for variant, each in zip(grid.variants, good, strict=True)
-    ]
-    means = []
-    for values, found in points:
-        for metric, (mean, margin, n) in found.items():
-            low, high = (None, None) if margin is None else (mean - margin, mean + margin)
-            means.append(
-                values | {"metric": metric, "mean": mean, "low": low, "high": high, "n": n}
-            )
-    store.replace("results.csv", tables.as_csv(rows, header))
-    store.replace(
-        "means.csv", tables.as_csv(means, [*grid.keys, "metric", "mean", "low", "high", "n"])
-    )
-    planned = len(grid.variants) * len(grid.seeds)
-    store.replace("report.html", page.render(name, grid.keys, points, rows, planned))
-    return rows, means
-
-
-def _head(seed: int, run: str, summary: Mapping[str, Any]) -> Row:
-    lines = summary.get("error", "").splitlines()
-    return {
-        "seed": seed,
-        **{key: summary.get(key) for key in ("status", "digest", "reproducible", "wall_time")},
-        # Where and what. The traceback between them is in the run's summary.
-        "error": " ".join(lines[:1] + lines[1:][-1:]),
-        "folder": f"runs/{run}",
-    }

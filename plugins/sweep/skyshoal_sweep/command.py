@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from skyshoal import RunFailed
+from skyshoal.tables import printable
 from skyshoal_sweep.api import sweep
 
 
@@ -59,5 +60,5 @@ def command(
     if failed := results.failed:
         raise RunFailed(
             f"{len(failed):,} of {len(results.rows):,} runs failed, and are marked in results.csv. "
-            f"The first, {failed[0]['folder']}: {failed[0]['error']}"
+            f"The first, {failed[0]['folder']}: {printable(failed[0]['error'])}"
         )

@@ -19,6 +19,7 @@ from skyshoal.hooks import resolve as resolve_ref
 from skyshoal.registry import Registry
 from skyshoal.scenario import Plan, parse_value, resolve
 from skyshoal.settings import dump
+from skyshoal_common.groups import vehicle_groups
 
 MOST_VARIANTS = 10_000
 MOST_RUNS = 1_000_000
@@ -32,6 +33,7 @@ class Variant:
     table: dict[str, Any]
     parts: dict[str, str]
     """A digest of each thing that it depends on, by a name that a user would know."""
+    groups: list[str]
 
     def run_name(self, seed: int) -> str:
         return f"{digest(json.dumps(self.parts).encode())}-seed-{seed}"
@@ -75,7 +77,7 @@ class Grid:
                 text = text.replace(json.dumps(f"{folder}/")[:-1], '"')
             parts = {"the scenario": digest(text.encode()), **packages}
             parts |= {os.path.relpath(k, parcel.folder): digest(v) for k, v in needed.items()}
-            self.variants.append(Variant(values, parcel.table, parts))
+            self.variants.append(Variant(values, parcel.table, parts, vehicle_groups(plan.table)))
             files |= needed
             self.packages |= packages
         self.parcel = Parcel({}, parcel.folder, files)

@@ -1,7 +1,7 @@
 """The page of means: one file that works offline, with a chart and a table for each metric."""
 
-import html
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,80 +9,79 @@ from typing import Any, NamedTuple
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from skyshoal_sweep.tables import Mean, Row, as_text, columns
+from skyshoal_sweep import labels
+from skyshoal_sweep.charts import Charts
+from skyshoal_sweep.means import Point
+from skyshoal_sweep.tables import Row, as_text, columns
 
-_MOST_CHARTS = 60
+_MOST_SECTIONS = 60
+_MOST_ROWS = 200
 _MOST_FAILURES = 100
 
 
-class Point(NamedTuple):
-    """One combination of the varied keys."""
-
-    values: dict[str, Any]
-    means: dict[str, Mean]
+class _Section(NamedTuple):
+    metric: str
+    scale: labels.Scale
+    points: list[Point]
+    marks: dict[float, str]
+    """The word that stands beside a mean of this value."""
+    figure: dict[str, Any] | None
 
 
 def render(name: str, keys: list[str], points: list[Point], rows: list[Row], planned: int) -> str:
-    metrics = columns(point.means for point in points)
-    # What agents return is what the study is about, and what never varies says least.
-    metrics.sort(key=lambda m: (_is_constant(m, points), not m.startswith("mean.result")))
-    along = _along(keys, points)
-    charts = {m: _traces(m, along, points) for m in metrics[:_MOST_CHARTS] if along}
+    names = labels.short_keys(keys)
+    charts = Charts(names, points) if keys else None
+    sections: list[_Section] = []
+    constants = []
+    metrics = sorted(columns(point.means for point in points), key=_interest)
+    for metric in metrics:
+        own = [point for point in points if metric in point.means]
+        means = [point.means[metric] for point in own]
+        scale = labels.scale(metric, (each.mean for each in means))
+        fixed = len({each.mean for each in means}) == 1 and not any(each.margin for each in means)
+        if fixed and len(own) == len(points):
+            constants.append((metric, means[0].mean * scale.factor, scale.unit))
+        elif len(sections) < _MOST_SECTIONS:
+            marks = _marks([each.mean for each in means], scale.best)
+            figure = charts.figure(metric, scale) if charts else None
+            sections.append(_Section(metric, scale, own, marks, figure))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["text"] = as_text
+    environment.filters |= {"text": as_text, "number": labels.number}
     failures = [row for row in rows if row["status"] != "ok"]
     template = (Path(__file__).parent / "page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         name=name,
-        keys=keys,
-        points=points,
-        metrics=metrics,
-        charts={m: traces for m, traces in charts.items() if not _is_constant(m, points)},
-        along=_plain(along or ""),
-        numeric=bool(along and _is_numeric(along, points)),
+        names=names,
+        first=points[0].values if points else {},
+        compared=[key for key in keys if any(key in point.differences for point in points)],
+        sections=sections,
+        constants=constants,
+        left_out=len(metrics) - len(sections) - len(constants),
+        most_rows=_MOST_ROWS,
+        mixed=_over_several_groups(metrics),
         done=len(rows),
         planned=planned,
         failed=len(failures),
         failures=failures[:_MOST_FAILURES],
-        plotly=get_plotlyjs(),
+        plotly=get_plotlyjs() if charts and sections else "",
     )
 
 
-def _is_constant(metric: str, points: Sequence[Point]) -> bool:
-    found = [point.means[metric] for point in points if metric in point.means]
-    return len({each.mean for each in found}) == 1 and not any(each.margin for each in found)
+def _interest(metric: str) -> tuple[bool, bool]:
+    """What agents return is what the study is about, and one vehicle's bytes say least."""
+    return ".traffic." in metric, not re.search(r"\.result(\.|$)", metric)
 
 
-def _is_numeric(key: str, points: Sequence[Point]) -> bool:
-    values = [point.values[key] for point in points]
-    return all(type(value) in (int, float) and math.isfinite(value) for value in values)
+def _over_several_groups(metrics: Sequence[str]) -> set[str]:
+    """The means over all vehicles, if those are of more than one group."""
+    groups = [m[1] for each in metrics if (m := re.fullmatch(r"mean\.([^.]+)\.distance", each))]
+    if len(set(groups) - {"result"}) < 2:
+        return set()
+    return {metric for metric in metrics if re.match(r"mean\.(distance|energy|result)\b", metric)}
 
 
-def _along(keys: Sequence[str], points: Sequence[Point]) -> str | None:
-    """The key for the horizontal axis: the first with numbers, or else the first."""
-    return min(keys, key=lambda key: not _is_numeric(key, points), default=None)
-
-
-def _traces(metric: str, along: str, points: Sequence[Point]) -> list[dict[str, Any]]:
-    numeric = _is_numeric(along, points)
-    lines: dict[str, list[tuple[Any, Mean]]] = {}
-    for values, means in sorted(points, key=lambda point: numeric and point.values[along]):
-        if metric in means:
-            label = ", ".join(f"{k} = {as_text(v)}" for k, v in values.items() if k != along)
-            x = values[along] if numeric else _plain(as_text(values[along]))
-            lines.setdefault(_plain(label), []).append((x, means[metric]))
-    return [
-        {
-            "name": label,
-            "mode": "lines+markers" if numeric else "markers",
-            "x": [x for x, _ in line],
-            "y": [each.mean for _, each in line],
-            "error_y": {"array": [each.margin for _, each in line]},
-        }
-        for label, line in lines.items()
-    ]
-
-
-def _plain(text: str) -> str:
-    """Plotly reads labels as markup of its own."""
-    return html.escape(text, quote=False)
+def _marks(means: Sequence[float], best: labels.Best) -> dict[float, str]:
+    if len(values := {mean for mean in means if not math.isnan(mean)}) < 2:
+        return {}
+    ends = {"lowest": min(values), "highest": max(values)}
+    return {ends[best]: "best"} if best else {value: word for word, value in ends.items()}

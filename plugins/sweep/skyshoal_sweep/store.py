@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from skyshoal import BackendError, ScenarioError
+from skyshoal.files import replacing
+from skyshoal.json_values import with_floats
 
 _MANIFEST = "sweep.json"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
@@ -21,9 +23,13 @@ class Store:
 
     def summary(self, name: str) -> dict[str, Any] | None:
         try:
-            return dict(json.loads((self.folder / "runs" / name / "summary.json").read_bytes()))
+            stored = json.loads((self.folder / "runs" / name / "summary.json").read_bytes())
         except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
             return None
+        return dict(with_floats(stored))
+
+    def recorded(self, name: str) -> bool:
+        return (self.folder / "runs" / name / "run.mcap").exists()
 
     def keep(self, name: str, finished: Path) -> None:
         shutil.rmtree(self.folder / "runs" / name, ignore_errors=True)
@@ -40,8 +46,8 @@ class Store:
         self.keep(name, folder)
 
     def replace(self, name: str, text: str) -> None:
-        (self.scratch / name).write_text(text, encoding="utf-8", newline="")
-        (self.scratch / name).replace(self.folder / name)
+        with replacing(self.folder / name) as partial:
+            partial.write_text(text, encoding="utf-8", newline="")
 
     def note(self, variants: Mapping[str, Mapping[str, str]]) -> list[str]:
         """Records what each variant depends on. Returns what has changed since the last time."""
@@ -58,12 +64,16 @@ class Store:
         return sorted(changed)
 
 
+def is_sweep(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file()
+
+
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     store = Store(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / _MANIFEST).is_file():
+        if any(folder.iterdir()) and not is_sweep(folder):
             raise ScenarioError(f"--out: {folder} holds other files. Name a new or empty folder.")
         (folder / _MANIFEST).touch()
         lock = (folder / ".lock").open("w")
