@@ -38,19 +38,22 @@ def recording(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "command",
-    ["report", *(f"export --format {format}" for format in ("csv", "parquet", "kml", "tlog"))],
+    [
+        "report",
+        *(f"export --format {format}" for format in ("csv", "parquet", "kml", "tlog", "rosbag")),
+    ],
 )
 def test_earlier_output_survives(recording, tmp_path, capsys, command):
     arguments = [*command.split(), recording, "--out", tmp_path]
     assert skyshoal_command(*arguments) == 0
     largest = max(path.stat().st_size for path in tmp_path.rglob("*.*"))
-    for path in tmp_path.rglob("*.*"):
-        path.write_text("earlier")
+    written = {path: path.stat().st_ino for path in tmp_path.rglob("*")}
     earlier = contents(tmp_path)
     with files_limited_to(largest - 1):
         assert skyshoal_command(*arguments) == 2
     assert f"cannot write in {tmp_path}: File too large" in capsys.readouterr().err
     assert contents(tmp_path) == earlier
+    assert {path: path.stat().st_ino for path in tmp_path.rglob("*")} == written
 
 
 @pytest.mark.parametrize("size", [100, 5_000], ids=["in a mission", "in the picture"])

@@ -17,6 +17,7 @@ from skyshoal_viewer.report.compare import share_origin, track_errors
 from skyshoal_viewer.report.document import write_report
 from skyshoal_viewer.report.network_figures import network_plates, worst_links
 from skyshoal_viewer.report.study import Study
+from skyshoal_viewer.report.vehicle_figures import vehicle_plates
 from skyshoal_viewer.scene import Query
 
 
@@ -86,7 +87,7 @@ def test_overhead_is_stacked_on_the_networks_own_count(square):
     traffic = {"4": {"data_bytes": 9000, "overhead_bytes": 500}}
     air = square.networks["air"] | {"traffic": traffic}
     run = Study(skyshoal.Result(square.folder, square.summary | {"networks": {"air": air}}), "")
-    plate = next(p for p in network_plates([run], run.networks) if p.name == "data-overhead")
+    plate = next(p for p in network_plates([run]) if p.name == "data-overhead")
     bars = [(bar.get_y(), bar.get_height()) for bar in plate.figure.axes[0].patches]
     assert [bar for bar in bars if bar[1]] == [(0, 9000), (9000, 500)]
 
@@ -103,7 +104,7 @@ def test_turning_adds_left_and_right_turns_and_passes_through_south(simulate):
 
 def test_phases_of_a_flight_and_the_place_of_a_resting_vehicle(square):
     run = Study(square, "")
-    assert run.totals["turning"][1:] == [0, 0, 0]
+    assert list(run.totals["turning"][1:]) == [0, 0, 0]
     times, phases = zip(*run.tracks.phases[1], strict=True)
     assert phases[:4] == (Phase.PARKED, Phase.ARMED, Phase.ACTIVE, Phase.LANDING)
     assert phases[-1] == Phase.PARKED and list(times) == sorted(times)
@@ -167,3 +168,49 @@ def test_runs_with_next_to_nothing_in_them(simulate, tmp_path):
     assert b'"time":0.0' in Replay(blank).frame(Query(vehicle=1))
     for format, files in [("csv", 0), ("kml", 1), ("tlog", 0)]:
         assert len(list(export_run(blank, format, tmp_path))) == files
+
+
+def legend(plate):
+    return [text.get_text() for each in plate.figure.legends for text in each.get_texts()]
+
+
+def test_broadcasts_that_nobody_hears_are_a_share_of_those_sent(simulate):
+    async def beacon(me):
+        for _ in range(20 if me.id == 1 else 0):
+            await asyncio.sleep(1)
+            me.broadcast(b"x")
+
+    away = {"at": 15.5, "action": "set", "network": "air", "values": {"range": 1}}
+    run = Study(simulate(beacon, count=3, backend="static", events=[away]), "")
+    assert worst_links(run.networks) == [(5, 20, "air", 1, 0, {"out_of_range": 5})]
+    plate = next(plate for plate in network_plates([run]) if plate.name == "drops-by-link")
+    assert [text.get_text() for text in plate.figure.axes[0].texts] == ["25%"]
+    assert run.events == [(15.5, "Changed on air: range = 1")]
+
+
+def test_figures_mark_both_runs_events_and_carry_their_legends(simulate):
+    runs = []
+    for label, at in (("one", 2), ("two", 3)):
+        events = [{"at": time, "action": "radio_off", "vehicles": [1]} for time in (1, at)]
+        runs.append(Study(simulate(fly_east, events=events), label))
+    plates = {plate.name: plate for plate in vehicle_plates(runs)}
+    dotted = [line for line in plates["speed"].figure.axes[0].lines if line.get_linestyle() == ":"]
+    assert [line.get_xdata()[0] for line in dotted] == [1, 2, 3]
+    events = ["event", "event in one", "event in two"]
+    assert legend(plates["speed"]) == ["vehicle 1", "one", "two", *events]
+    assert legend(plates["tracks"]) == ["vehicle 1", "one", "two", "start", "end"]
+    assert legend(plates["timeline"])[-2:] == ["upper bar: one", "lower bar: two"]
+
+
+def test_means_by_group_leave_out_unknown_energy(run):
+    groups = [{"count": 3, "position": [0, 0, 9]}, {"count": 9, "backend": "static"}]
+    result = run(skyshoal.Scenario(duration=2, vehicles=[g | {"agent": "idle"} for g in groups]))
+    result.scenario["vehicles"][0]["name"] = "drones"
+    for vehicle, entry in result.vehicles.items():
+        entry["energy"] = {1: 4000, 2: 2000}.get(vehicle)
+    study = Study(result, "")
+    means = {group: (count, mean[1]) for group, (count, mean) in study.group_means().items()}
+    assert means["drones"] == (3, 3) and means["1"][0] == 9 and np.isnan(means["1"][1])
+    plates = {plate.name: plate for plate in vehicle_plates([study])}
+    assert legend(plates["tracks"]) == ["drones (3)", "group 1 (9)"]
+    assert "unknown for 10" in plates["energy"].caption

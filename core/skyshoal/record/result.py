@@ -46,6 +46,11 @@ class Result:
         self.folder = Path(folder)
         if summary is not None:
             self.summary = with_floats(summary)
+        elif os.path.isfile(self.folder / SUMMARY) and not os.path.isfile(self.folder / RECORDING):
+            raise ScenarioError(
+                f"{folder} has a summary but no {RECORDING}. If a sweep made it, "
+                "give the sweep's command again without --no-recordings."
+            )
         elif not all(os.path.isfile(self.folder / name) for name in (RECORDING, SCENARIO)):
             raise ScenarioError(
                 f"{folder} is not a run's folder: it needs {RECORDING} and {SCENARIO}. "
@@ -93,6 +98,11 @@ class Result:
         """What each agent returned, by vehicle id."""
         return {vehicle: entry["result"] for vehicle, entry in self.vehicles.items()}
 
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return [*_COLUMNS, *(f"sensors/{sensor}" for sensor in self.scenario["sensors"])]
+
     def __repr__(self) -> str:
         return f"<Result {self.status}, {self.sim_time:g} s, in {self.folder}>"
 
@@ -131,9 +141,8 @@ class Result:
 
     def table_parts(self, name: str) -> Iterator[Columns]:
         """`table`, about a simulated second at a time, for runs too large to hold."""
-        tables = [*_COLUMNS, *(f"sensors/{sensor}" for sensor in self.scenario["sensors"])]
-        if name not in tables:
-            raise ScenarioError(f"no table {name!r}. {suggest(name, tables)}")
+        if name not in self.tables:
+            raise ScenarioError(f"no table {name!r}. {suggest(name, self.tables)}")
         if prefix := {"packets": "outcomes/", "sends": "sends/"}.get(name):
             # Networks and hosts each write their own blocks of the same stretch of time.
             for _, stretch in groupby(self.blocks(prefix), lambda block: block.time_ns):

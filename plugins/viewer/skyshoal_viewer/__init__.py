@@ -12,7 +12,7 @@ def skyshoal_commands() -> list[CliCommand]:
         for name, summary in [
             ("view", "Replay a run in the browser."),
             ("report", "Write a run's report and figures, or compare two runs."),
-            ("export", "Write a run as CSV, Parquet, KML or tlog."),
+            ("export", "Write a run as CSV, Parquet, KML, tlog or a ROS 2 bag."),
         ]
     ]
 

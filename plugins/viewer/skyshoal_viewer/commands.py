@@ -19,6 +19,7 @@ class Format(StrEnum):
     parquet = "parquet"
     kml = "kml"
     tlog = "tlog"
+    rosbag = "rosbag"
 
 
 def view(
@@ -42,7 +43,7 @@ def report(
         Path | None, typer.Argument(metavar="[OTHER]", help="A second run, to compare with.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: the first run's.")
+        Path | None, typer.Option(metavar="DIR", help="Default: in the first run's folder.")
     ] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Write the figures as PDF too.")] = False,
 ) -> None:
@@ -50,7 +51,7 @@ def report(
     results = [_open(each) for each in (folder, other) if each]
     from skyshoal_viewer.report.document import write_report
 
-    print(write_report(results, out or folder, pdf))
+    print(write_report(results, out, pdf))
 
 
 def export(
@@ -64,10 +65,10 @@ def export(
         typer.Option(metavar="NAME", help="For CSV and Parquet: only this table. Repeatable."),
     ] = None,
 ) -> None:
-    """Write a run's tables as CSV or Parquet, or its tracks as KML or MAVLink tlogs."""
+    """Write a run's tables as CSV or Parquet, or its tracks as KML, tlogs or a ROS 2 bag."""
     from skyshoal_viewer.export import export_run
 
-    for path in export_run(_open(folder), format, out or folder / "export", table or ()):
+    for path in export_run(_open(folder), format, out, table or ()):
         print(path)
 
 

@@ -4,7 +4,7 @@ import csv
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from skyshoal import Result, ScenarioError
 from skyshoal.errors import suggest
+from skyshoal_common.groups import vehicle_groups
 from skyshoal_viewer.recording import AXES, Columns, located_states, vehicle_backends
 from skyshoal_viewer.staging import staged
 
@@ -20,41 +21,60 @@ _ROWS_A_GROUP = 200_000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 
-def export_run(result: Result, format: str, out: Path, tables: Sequence[str] = ()) -> list[Path]:
+def export_run(
+    result: Result, format: str, out: Path | None = None, tables: Sequence[str] = ()
+) -> list[Path]:
     """Returns the files that it wrote."""
-    with staged(out) as scratch:
-        return [out / path.name for path in _write(result, format, scratch, tables)]
-
-
-def _write(result: Result, format: str, out: Path, tables: Sequence[str]) -> Iterator[Path]:
-    known = ["vehicles", "states", "packets", "sends", "logs", "series", "events"]
-    known += [f"sensors/{sensor}" for sensor in result.scenario["sensors"]]
+    stems = _stems(result)
     for name in tables:
         if format not in _WRITERS:
             raise ScenarioError(f"--table: has no meaning for {format}. Remove it.")
-        if name not in known:
-            raise ScenarioError(f"--table: no table {name!r}. {suggest(name, known)}")
+        if name not in stems:
+            raise ScenarioError(f"--table: no table {name!r}. {suggest(name, list(stems))}")
+    files = {name: f"{stems[name]}.{format}" for name in tables or stems}
+    folder = out or result.folder / "export"
+    expected = [files[name] for name in tables or ["vehicles", "states"] if format in _WRITERS]
+    with staged(folder, expected, default=out is None) as scratch:
+        if format in _WRITERS:
+            written = list(_write_tables(result, format, scratch, files, chosen=bool(tables)))
+        else:
+            written = _write_tracks(result, format, scratch)
+    return [folder / path.relative_to(scratch) for path in written]
+
+
+def _stems(result: Result) -> dict[str, str]:
+    """By table, a name for its file."""
+    stems: dict[str, str] = {}
+    for name in ["vehicles", *result.tables]:
+        stem = re.sub(r"[^\w-]", "-", name)[:100]
+        stems[name] = stem + f"-{len(stems)}" * (stem in stems.values())
+    return stems
+
+
+def _write_tables(
+    result: Result, format: str, out: Path, files: Mapping[str, str], chosen: bool
+) -> Iterator[Path]:
+    for name, file in files.items():
+        parts = _parts(result, name)
+        if first := next(parts, None):
+            _WRITERS[format](out / file, itertools.chain([first], parts))
+            yield out / file
+        elif chosen:
+            raise ScenarioError(f"--table: {result.folder} recorded no {name}")
+
+
+def _write_tracks(result: Result, format: str, out: Path) -> list[Path]:
     if format == "kml":
         from skyshoal_viewer.kml import write_kml
 
-        yield write_kml(result, out / "tracks.kml")
-    elif format == "tlog":
+        return [write_kml(result, out / "tracks.kml")]
+    if format == "tlog":
         from skyshoal_viewer.tlog import write_tlogs
 
-        yield from write_tlogs(result, out)
-    else:
-        stems: dict[str, str] = {}
-        for name in known:
-            stem = re.sub(r"[^\w-]", "-", name)[:100]
-            stems[name] = stem + f"-{len(stems)}" * (stem in stems.values())
-        for name in tables or known:
-            parts = _parts(result, name)
-            if first := next(parts, None):
-                path = out / f"{stems[name]}.{format}"
-                _WRITERS[format](path, itertools.chain([first], parts))
-                yield path
-            elif tables:
-                raise ScenarioError(f"--table: {result.folder} recorded no {name}")
+        return write_tlogs(result, out)
+    from skyshoal_viewer.rosbag import write_rosbag
+
+    return write_rosbag(result, out / "rosbag")
 
 
 def _parts(result: Result, name: str) -> Iterator[Columns]:
@@ -73,6 +93,7 @@ def _vehicles(result: Result) -> Columns:
         **dict(zip(AXES, positions.T, strict=True)),
         **{key: np.array([e[key] for e in entries], float) for key in ("distance", "energy")},
         "result": np.array([json.dumps(entry["result"]) for entry in entries], object),
+        "group": np.array(vehicle_groups(result.scenario), object)[ids - 1],
     }
 
 

@@ -55,7 +55,24 @@ def as_steps(columns: Columns) -> Columns:
 def described_events(result: Result) -> Iterator[tuple[float, str]]:
     for part in result.table_parts("events"):
         for event in map(json.loads, part["event"]):
-            values = [f"{name} = {json.dumps(v)}" for name, v in event.get("values", {}).items()]
-            whom = ", ".join([*map(str, event.get("vehicles", ())), *values])
-            where = f" on {event['network']}" if "network" in event else ""
-            yield event["at"], f"{event['action']}{where}: {whom}"
+            yield event["at"], _in_words(event)
+
+
+def _in_words(event: Mapping[str, Any]) -> str:
+    ids = event.get("vehicles", ())
+    whom = f"vehicle{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
+    where = f" on {event['network']}" if "network" in event else ""
+    match event["action"]:
+        case "radio_off":
+            return f"Radio cut{where}: {whom}"
+        case "radio_on":
+            return f"Radio restored{where}: {whom}"
+        case "kill":
+            return f"Killed: {whom}"
+        case "set":
+            changes = [
+                f"{key} back to its default" if value == "" else f"{key} = {json.dumps(value)}"
+                for key, value in event["values"].items()
+            ]
+            return f"Changed{where}: {', '.join(changes)}"
+    return json.dumps(event, ensure_ascii=False)

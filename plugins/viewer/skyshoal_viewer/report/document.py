@@ -15,10 +15,11 @@ import skyshoal
 from skyshoal import Result
 from skyshoal_viewer.recording import run_name
 from skyshoal_viewer.report.compare import TrackError, share_origin, track_errors
-from skyshoal_viewer.report.network_figures import labelled_networks, network_plates, worst_links
+from skyshoal_viewer.report.network_figures import labelled_networks, worst_links
+from skyshoal_viewer.report.sections import SECTIONS
 from skyshoal_viewer.report.study import Study
 from skyshoal_viewer.report.style import STYLE, Plate
-from skyshoal_viewer.report.vehicle_figures import error_plate, series_plates, vehicle_plates
+from skyshoal_viewer.report.vehicle_figures import error_plate
 from skyshoal_viewer.staging import staged
 
 _MOST_TABLE_ROWS = 1_000
@@ -26,14 +27,22 @@ _MOST_TABLE_ROWS = 1_000
 _METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def write_report(results: Sequence[Result], out: Path, pdf: bool = False) -> Path:
+def write_report(results: Sequence[Result], out: Path | None = None, pdf: bool = False) -> Path:
     """For one run, or two to compare. Returns the page's path."""
-    with staged(out) as scratch:
+    folder = out or _default_folder(*results)
+    with staged(folder, ["report.html"], replaces="figures/", default=out is None) as scratch:
         # PDFs of an earlier report are redrawn, or they would no longer match the page.
-        formats = ("svg", "pdf") if pdf or any(out.glob("figures/*.pdf")) else ("svg",)
+        formats = ("svg", "pdf") if pdf or (folder / "figures/tracks.pdf").exists() else ("svg",)
         page = _page(results, scratch / "figures", formats)
         (scratch / "report.html").write_text(page, encoding="utf-8", errors="replace")
-    return out / "report.html"
+    return folder / "report.html"
+
+
+def _default_folder(first: Result, second: Result | None = None) -> Path:
+    if second is None:
+        return first.folder
+    # With its digest, since runs in different places may have one name.
+    return first.folder / f"against-{run_name(second)}-{(second.digest or 'crashed')[:7]}"
 
 
 def _page(results: Sequence[Result], folder: Path, formats: Sequence[str]) -> str:
@@ -45,16 +54,11 @@ def _page(results: Sequence[Result], folder: Path, formats: Sequence[str]) -> st
     studies = list(map(Study, results, names))
     moved = len(studies) > 1 and share_origin(*studies)
     errors = track_errors(*studies) if len(studies) > 1 else {}
-    networks = labelled_networks(studies)
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The caption still shows a name whose script the figures' font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figures = {
-            "error": _save([error_plate(studies, errors)] if errors else [], folder, formats),
-            "vehicles": _save(vehicle_plates(studies), folder, formats),
-            "networks": _save(network_plates(studies, networks), folder, formats),
-            "series": _save(series_plates(studies), folder, formats),
-        }
+        figures = {name: _save(draw(studies), folder, formats) for name, draw in SECTIONS.items()}
+        error_figures = _save([error_plate(studies, errors)] if errors else [], folder, formats)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -66,7 +70,8 @@ def _page(results: Sequence[Result], folder: Path, formats: Sequence[str]) -> st
         version=skyshoal.__version__,
         studies=studies,
         figures=figures,
-        links=worst_links(networks),
+        error_figures=error_figures,
+        links=worst_links(labelled_networks(studies)),
         errors=_error_rows(errors),
         moved=moved,
         most_rows=_MOST_TABLE_ROWS,

@@ -35,7 +35,12 @@ class LossyLink(NamedTuple):
     network: str
     source: int
     receiver: int
+    """0 for broadcasts that were lost whole, such as those with nobody in reach."""
     reasons: dict[str, int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.source} → {self.receiver}" if self.receiver else f"{self.source} → all"
 
 
 def labelled_networks(studies: Sequence[Study]) -> dict[str, Traffic]:
@@ -60,13 +65,14 @@ def worst_links(networks: Networks) -> list[LossyLink]:
             for index in np.argsort(-drops.data, kind="stable")[:_WORST_LINKS]:
                 pair = int(drops.row[index]), int(drops.col[index])
                 reasons = {why: int(n[pair]) for why, n in traffic.link_drops.items() if n[pair]}
-                attempts = int(traffic.link_attempts[pair])
-                links.append(LossyLink(sum(reasons.values()), attempts, label, *pair, reasons))
+                # Only lost broadcasts have receiver 0, so their share is of all that were sent.
+                tried = traffic.link_attempts[pair] if pair[1] else traffic.broadcasts[pair[0]]
+                links.append(LossyLink(sum(reasons.values()), int(tried), label, *pair, reasons))
     return sorted(links, key=lambda link: -link.drops)[:_WORST_LINKS]
 
 
-def network_plates(studies: Sequence[Study], networks: Networks) -> Iterator[Plate]:
-    if networks:
+def network_plates(studies: Sequence[Study]) -> Iterator[Plate]:
+    if networks := labelled_networks(studies):
         yield _packets_in_time(studies, networks)
         yield from _delivery(networks, "by_distance", "distance", "Distance (m)")
         yield from _delivery(networks, "by_rssi", "RSSI", "RSSI (dBm)")
@@ -94,10 +100,10 @@ def _packets_in_time(studies: Sequence[Study], networks: Networks) -> Plate:
             axes.plot(times, counts, color=shade, linestyle=dashes[kind])
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.margins(x=0)
-    mark_events(axes, studies[0])
     shades = alone if len(networks) == 1 else dict.fromkeys(dashes, "#333333")
     add_legend(figure, {k: Line2D([], [], color=shades[k], ls=dashes[k]) for k in dashes})
-    add_legend(figure, _keys(networks) if len(networks) > 1 else {}, below=True)
+    keys = _keys(networks) if len(networks) > 1 else {}
+    add_legend(figure, {**keys, **mark_events(axes, studies)}, below=True)
     caption = "A broadcast is sent once, and delivered or dropped once for each receiver."
     return Plate("packets", "Packets", caption, figure)
 
@@ -205,11 +211,13 @@ def _drops_by_link(networks: Networks, reasons: Sequence[str]) -> Plate:
     shares = [f"{link.drops / link.attempts:.0%}" for link in links]
     axes.bar_label(bars, shares, padding=2, fontsize=7.5)
     add_legend(figure, keys)
-    names = [f"{link.source} → {link.receiver or 'all'}" for link in links]
+    names = [link.name for link in links]
     if len(networks) > 1:
         names = [f"{link.network}, {name}" for link, name in zip(links, names, strict=True)]
     _label_bars(axes, names)
     caption = "The links that lost most, with the share of their attempts."
+    if not all(link.receiver for link in links):
+        caption += " “All” is the share of a vehicle's broadcasts that were lost as a whole."
     return Plate("drops-by-link", "Drops by link", caption, figure)
 
 

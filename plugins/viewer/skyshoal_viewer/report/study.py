@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skyshoal import Result
 from skyshoal.backend import SECOND
+from skyshoal_common.groups import vehicle_groups
 from skyshoal_viewer.recording import Columns, described_events, vehicle_backends
 from skyshoal_viewer.report.traffic import Traffic
 from skyshoal_viewer.tracks import Tracks
@@ -52,6 +53,8 @@ class Study:
     def __init__(self, result: Result, label: str) -> None:
         self.result, self.label = result, label
         self.backends = vehicle_backends(result.scenario)
+        self.groups = vehicle_groups(result.scenario)
+        """By vehicle, from id 1."""
         self.tracks = tracks = Tracks(result)
         self.networks = {name: Traffic(name, result, tracks) for name in result.networks}
         self.series: defaultdict[str, Series] = defaultdict(lambda: Series(len(tracks.turning)))
@@ -73,11 +76,21 @@ class Study:
             traffic.finish()
         entries = result.vehicles
         self.totals = {
-            "distance": [entries[vehicle]["distance"] for vehicle in tracks.ids],
-            "energy": [(entries[vehicle]["energy"] or 0) / 1000 for vehicle in tracks.ids],
-            "turning": [math.degrees(tracks.turning[vehicle]) for vehicle in tracks.ids],
+            "distance": np.array([entries[v]["distance"] for v in tracks.ids], float),
+            "energy": np.array([entries[v]["energy"] for v in tracks.ids], float) / 1000,
+            "turning": np.degrees(tracks.turning[tracks.ids]),
         }
-        """Metres, kilojoules and degrees, in the order of `tracks.ids`."""
+        """Metres, kilojoules and degrees, in the order of `tracks.ids`. NaN where unknown."""
+
+    def group_means(self) -> dict[str, tuple[int, list[float]]]:
+        """By group: how many vehicles, and the mean of each total over those where it is known."""
+        groups = np.array([self.groups[vehicle - 1] for vehicle in self.tracks.ids])
+        means = {}
+        for group in dict.fromkeys(groups.tolist()):
+            own = groups == group
+            known = [values[own & ~np.isnan(values)] for values in self.totals.values()]
+            means[group] = int(own.sum()), [v.mean() if len(v) else math.nan for v in known]
+        return means
 
     def _add_series(self, columns: Columns) -> None:
         for name in dict.fromkeys(columns["name"]):

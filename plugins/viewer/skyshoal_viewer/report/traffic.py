@@ -68,6 +68,8 @@ class Traffic:
         self.reported_bytes: dict[str, dict[str, int]] = result.networks[name].get("traffic", {})
         """Data and overhead on the air by vehicle, from a backend that counts them."""
         self.link_attempts = csr_array((size, size), dtype=np.int64)
+        self.broadcasts = np.zeros(size, np.int64)
+        """How many each vehicle sent."""
         self.link_drops: dict[str, csr_array] = {}
         """By reason. A row is a sender, and a column a receiver."""
         self.period = round_step(max(1.0, result.sim_time / _TIME_BINS))
@@ -108,6 +110,8 @@ class Traffic:
         self._undecided.update(columns["packet"].tolist())
         sources = columns["packet"] >> 32
         self.payload_bytes += np.bincount(sources, columns["size"], len(self.payload_bytes))
+        broadcasters = sources[columns["destination"] == 0]
+        self.broadcasts += np.bincount(broadcasters, minlength=len(self.broadcasts))
         self._count_in_time("sent", columns["sent_ns"])
 
     def add_outcomes(self, block: Block) -> None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from skyshoal.backend import Phase
@@ -17,6 +19,8 @@ from skyshoal_viewer.report.style import (
     add_legend,
     colour,
     draw_curves,
+    group_colours,
+    group_label,
     mark_events,
     new_axes,
     short,
@@ -39,6 +43,10 @@ _AGAINST_TIME = {
     "pressure": ("Pressure", "Pressure (hPa)", 0.01, 0.1, "From a barometer or a depth sensor."),
 }
 _DEPTH = ("Depth", "Depth (m)", -1.0, 1.0, "Below the origin.")
+_ENDS: dict[str, tuple[int, dict[str, Any]]] = {
+    "start": (0, {"marker": "o", "markerfacecolor": "white", "markersize": 4.5, "linestyle": ""}),
+    "end": (-1, {"marker": "s", "markersize": 3.5, "linestyle": ""}),
+}
 _TOTALS = {
     "energy": ("Energy", "Energy (kJ)", "Used over the whole run."),
     "distance": ("Distance", "Distance (m)", "Travelled, in three dimensions."),
@@ -80,8 +88,7 @@ def _in_time(
     caption: str,
 ) -> Plate:
     figure, axes = new_axes("Time (s)", label)
-    draw_curves(figure, axes, studies, runs)
-    mark_events(axes, studies[0])
+    draw_curves(figure, axes, studies, runs, mark_events(axes, studies))
     axes.set_xlim(0, max(study.result.sim_time for study in studies) or 1)
     return Plate(name, title, caption, figure)
 
@@ -89,15 +96,13 @@ def _in_time(
 def _tracks(studies: Sequence[Study]) -> Plate:
     figure, axes = new_axes("East (m)", "North (m)")
     runs = [{v: study.tracks.path(v)[1][:, :2] for v in study.tracks.ids} for study in studies]
-    draw_curves(figure, axes, studies, runs)
-    if max(vehicle for curves in runs for vehicle in curves) <= MOST_NAMED:
-        for vehicle, points in runs[0].items():
-            shade = colour(vehicle - 1)
-            axes.plot(*points[0], "o", color=shade, markerfacecolor="white", markersize=4.5)
-            axes.plot(*points[-1], "s", color=shade, markersize=3.5)
-        caption = "From above. A circle marks the start, and a square the end."
-    else:
-        caption = "From above, a line a vehicle."
+    few = max(vehicle for curves in runs for vehicle in curves) <= MOST_NAMED
+    keys = {name: Line2D([], [], color="#333333", **look) for name, (_, look) in _ENDS.items()}
+    draw_curves(figure, axes, studies, runs, keys if few else {})
+    for vehicle, points in runs[0].items() if few else ():
+        for row, look in _ENDS.values():
+            axes.plot(*points[row], color=colour(vehicle - 1), **look)
+    caption = "From above, a line a vehicle."
     axes.set_aspect("equal", "datalim")
     return Plate("tracks", "Tracks", caption, figure)
 
@@ -153,27 +158,36 @@ def _timeline(studies: Sequence[Study]) -> Plate:
     add_legend(figure, keys)
     caption = "When each vehicle armed, got under way, landed and disarmed."
     if len(studies) > 1:
-        caption += f" The upper bar is “{studies[0].label}”."
+        places = zip(("upper", "lower"), studies, strict=True)
+        runs = {f"{place} bar: {short(s.label)}": Patch(visible=False) for place, s in places}
+        add_legend(figure, runs, below=True)
     return Plate("timeline", "Timeline", caption, figure)
 
 
 def _totals(studies: Sequence[Study]) -> Iterator[Plate]:
+    crowded = max(len(study.tracks.ids) for study in studies) > _MOST_BARS
+    width, by_group = 0.7 / len(studies), group_colours(studies)
     for quantity, (title, label, caption) in _TOTALS.items():
+        totals = np.concatenate([study.totals[quantity] for study in studies])
+        if (unknown := np.isnan(totals)).all():
+            continue
         figure, axes = new_axes("Vehicle", label)
-        crowded = max(len(study.tracks.ids) for study in studies) > _MOST_BARS
-        width = 0.7 / len(studies)
         for run, study in enumerate(studies):
             ids, values = np.array(study.tracks.ids), study.totals[quantity]
+            shades = [by_group.get(study.groups[vehicle - 1], colour(run)) for vehicle in ids]
             if crowded:
-                axes.plot(ids, values, ".", color=colour(run), markersize=2, rasterized=True)
+                axes.scatter(ids, values, 3, shades, linewidths=0, rasterized=True)
             else:
-                offset = width * (run - (len(studies) - 1) / 2)
-                axes.bar(ids + offset, values, width, color=colour(run))
-        axes.set_ylim(0, 1.08 * max(max(study.totals[quantity]) for study in studies) or 1)
+                places = ids + width * (run - (len(studies) - 1) / 2)
+                axes.bar(places, np.nan_to_num(values), width, color=shades)
+                for place in places[np.isnan(values)]:
+                    axes.text(place, 0, " unknown", rotation=90, ha="center", va="bottom")
+        axes.set_ylim(0, 1.08 * np.nanmax(totals) or 1)
         axes.grid(False, axis="x")
         whole_ticks(axes.xaxis)
-        if len(studies) > 1:
-            add_legend(
-                figure, {short(s.label): Patch(color=colour(n)) for n, s in enumerate(studies)}
-            )
+        keys = {group_label(group): Patch(color=shade) for group, shade in by_group.items()}
+        keys = keys or {short(s.label): Patch(color=colour(n)) for n, s in enumerate(studies)}
+        add_legend(figure, keys if len(keys) > 1 else {})
+        if unknown.any():
+            caption += f" It is unknown for {unknown.sum():,}."
         yield Plate(quantity, title, caption, figure)
