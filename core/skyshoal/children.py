@@ -1,23 +1,18 @@
 """Child processes that cannot outlive the run, and ports for them."""
 
 import contextlib
-import ctypes
-import os
-import select
-import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from skyshoal import posix
 from skyshoal.errors import BackendError
 
 PATIENCE = 10.0
 """Seconds for which a child may stand still, using no processor time, before it counts as hung."""
-_PR_SET_PDEATHSIG = 1
 
 
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
@@ -25,28 +20,6 @@ def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
     with socket.socket(socket.AF_INET, kind) as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
-
-
-def _dying_with_parent() -> Callable[[], None] | None:
-    if sys.platform != "linux":
-        return None
-    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
-
-    def arrange() -> None:
-        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if os.getppid() != parent:
-            os._exit(1)
-
-    return arrange
-
-
-def _activity(pid: int) -> tuple[bytes, list[bytes]]:
-    """A process's state and its processor time so far, where the system tells."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return fields[0], fields[11:13]
-    except (OSError, IndexError):
-        return b"R", []
 
 
 class Child:
@@ -60,11 +33,7 @@ class Child:
             options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options}
             try:
                 self.process: subprocess.Popen[bytes] = subprocess.Popen(
-                    [str(word) for word in command],
-                    # Its own session, so that Ctrl-C reaches only the kernel, which stops it.
-                    start_new_session=True,
-                    preexec_fn=_dying_with_parent(),
-                    **options,
+                    [str(word) for word in command], **posix.child_options(), **options
                 )
             except OSError as error:
                 raise BackendError(f"{name} could not start: {error}") from None
@@ -104,38 +73,32 @@ class Child:
             time.sleep(0.01)
 
     def wait_for_file(
-        self, file: IO[bytes] | socket.socket, event: int = select.POLLIN, computing: bool = False
+        self, file: IO[bytes] | socket.socket, event: int = posix.READABLE, computing: bool = False
     ) -> None:
         """Waits until our end of a pipe or socket to the child is ready, however slow the child.
 
         `computing` says that it has nothing but us to wait for, so that asleep it is hung.
         """
-        poller = select.poll()
-        poller.register(file, event)
-        while not poller.poll(200):
+        while not posix.wait_for_file(file, event, 0.2):
             if computing:
                 self._watch(b"TS")
             self.check()
 
     def stop(self, grace: float = 2.0) -> None:
         """Ends the child and everything it started."""
-        for stop_signal in (signal.SIGTERM, signal.SIGKILL):
-            self._signal(stop_signal)
+        for force in (False, True):
+            posix.end_process(self.process, force)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(grace)
         for pipe in filter(None, (self.process.stdin, self.process.stdout)):
             with contextlib.suppress(OSError):
                 pipe.close()
 
-    def _signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
-
     def _watch(self, idle_states: bytes) -> None:
         now = time.monotonic()
         if now - self._looked_at < 0.1:
             return
-        state, used = _activity(self.process.pid)
+        state, used = posix.activity(self.process.pid)
         if state in idle_states and used == self._used:
             # A long gap between looks is no evidence: we may have been suspended as well.
             self._still_for += min(now - self._looked_at, 1.0)
@@ -143,4 +106,4 @@ class Child:
             self._still_for = 0.0
         self._used, self._looked_at = used, now
         if self._still_for > PATIENCE:
-            self._signal(signal.SIGKILL)
+            posix.end_process(self.process, force=True)

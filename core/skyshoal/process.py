@@ -1,17 +1,49 @@
 """What the kernel and the hosts that join it both do to their own process."""
 
-import gc
+import _signal  # type: ignore[import-not-found]  # `signal` adds enums, at ten times the cost
+import os
+import random
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
-from skyshoal.backend import Control
+from skyshoal import posix
+
+FIXED_HASH_SEED = {"PYTHONHASHSEED": "0"}
+"""For the environment of every process that is started to run agents."""
+_is_ours = False
+
+
+class Stoppable(Protocol):
+    def stop(self, status: str) -> None: ...
+
+
+def own_process() -> None:
+    """For the start of a program that only runs scenarios. It restarts with a fixed hash seed,
+    unless it has one, so that sets of strings have the same order every time."""
+    global _is_ours
+    _is_ours = True
+    tried = FIXED_HASH_SEED.items() <= os.environ.items()  # `python -I` ignores the environment
+    if sys.flags.hash_randomization and not tried and not sys.gettrace():
+        os.environ.update(FIXED_HASH_SEED)
+        posix.replace_process([sys.executable, *sys.orig_argv[1:]])
+
+
+def seed_global_generators(seed: int) -> None:
+    """Only after `own_process`: otherwise they belong to the caller."""
+    if _is_ours:
+        import numpy as np  # not before the restart, which would load it twice
+
+        random.seed(seed)
+        np.random.seed(divmod(seed, 2**32))
 
 
 @contextmanager
 def signals_as_requests(
-    control: Control, starting: Callable[[], bool] = lambda: False
+    control: Stoppable, starting: Callable[[], bool] = lambda: False
 ) -> Iterator[None]:
     """The first Ctrl-C ends the run between windows, where all is consistent, or cuts a slow start
     short. The second is raw. No other signal gets in the way of closing."""
@@ -21,27 +53,21 @@ def signals_as_requests(
 
     def request_stop(*_: object) -> None:
         control.stop("interrupted")
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        _signal.signal(signal.SIGINT, signal.default_int_handler)
         if starting():
             raise KeyboardInterrupt
 
-    signals = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a dropped ssh session, but for nohup
-        signals.append(signal.SIGHUP)
-    previous = {each: signal.signal(each, request_stop) for each in signals}
+    signals = [signal.SIGINT, signal.SIGTERM, *posix.hangup_signals()]
+    previous = {each: _signal.getsignal(each) for each in signals}
     try:
+        for each in signals:
+            _signal.signal(each, request_stop)
         yield
     finally:
         for each, handler in previous.items():
-            signal.signal(each, handler or signal.SIG_DFL)
+            _signal.signal(each, _signal.SIG_DFL if handler is None else handler)
 
 
 @contextmanager
 def calm_collector() -> Iterator[None]:
-    """Packets come and go by the thousand, and each wave would set off a useless collection."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(max(thresholds[0], 200_000), *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
+    yield

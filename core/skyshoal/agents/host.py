@@ -44,9 +44,10 @@ class AgentHost(Component):
         self, run: RunInfo, name: str, vehicles: Sequence[int], registry: Registry
     ) -> None:
         super().__init__(Context(run, name))
-        self.plan, self.kinds = run.plan, Kinds()
+        self._loader = AgentLoader(run.plan, registry)
+        self.plan, self.kinds = run.plan, Kinds(self._loader.modules)
         self.readings = LatestReadings()
-        self.supervisor = Supervisor(self.context, vehicles, self._release)
+        self.supervisor = Supervisor(self.context, vehicles, self._release, self._loader.modules)
         self.loop = self.supervisor.loop
         self.hosted = frozenset(vehicles)
         self.deliveries = Deliveries(self.context, self.kinds, self.hosted)
@@ -60,7 +61,6 @@ class AgentHost(Component):
         self.handlers = [discard] * len(self.states)
         self.outboxes: dict[str, Outbox] = {}
         self.awaited = 0
-        self._loader = AgentLoader(self.plan.folder, registry)
         self._resolution = self.plan.clock.resolution_ns
         self._controls: dict[int, tuple[Abilities, CommandBuffer, int]] = {}
         self._nodes: dict[int, Node] = {}

@@ -1,15 +1,14 @@
 """Where an agent's packets go: to its callbacks, to a waiting reader, or into a bounded queue."""
 
-import types
-from asyncio.tasks import _enter_task, _leave_task
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from skyshoal.agents.loop import VirtualLoop
 from skyshoal.agents.reader import Reader
+from skyshoal.asyncio_private import enter_task, leave_task
 
 Handler = Callable[["Packet"], Any]
 
@@ -36,17 +35,18 @@ class Inbox:
         self._queue: deque[Packet] = deque()
         self._readers: list[Reader] = []
         self._resumed: Reader | None = None
-        self._callbacks: tuple[tuple[Handler, type | None], ...] = ()
+        self._callbacks: tuple[tuple[Handler, type | None, Handler], ...] = ()
+        """Each as it was given, its kind of message, and what to call."""
         self._route()
 
     def listen(self, callback: Handler, kind: type | None) -> None:
-        self._callbacks += ((callback, kind),)
+        self._callbacks += ((callback, kind, self._loop.isolated(callback)),)
         self._route()
         if self._queue and not self.is_read:
             self._loop.call_soon(self._hand_over_backlog)
 
     def unlisten(self, callback: Handler, kind: type | None) -> None:
-        self._callbacks = tuple(entry for entry in self._callbacks if entry != (callback, kind))
+        self._callbacks = tuple(each for each in self._callbacks if each[:2] != (callback, kind))
         self._route()
 
     def close(self) -> None:
@@ -56,26 +56,25 @@ class Inbox:
     def __aiter__(self) -> "Inbox":
         return self
 
-    @types.coroutine
-    def __anext__(self) -> Generator[Any, None, Packet]:
+    async def __anext__(self) -> Packet:
         queue = self._queue
         if not self.is_read:
             self.is_read = True
             self._route()
         while not queue:
-            yield self._resumed or Reader(self._loop, self._readers)
+            await (self._resumed or Reader(self._loop, self._readers))  # type: ignore[misc]
         return queue.popleft()
 
     def _route(self) -> None:
         if self._vehicle in self._loop.ended:
             return
         self._takers: dict[type | None, list[Handler]] = {None: []}
-        for callback, kind in self._callbacks:
+        for _, kind, callback in self._callbacks:
             self._takers.setdefault(kind, []).append(callback)
         if not self._callbacks:
             self._handlers[self._vehicle] = self._store
         elif len(self._callbacks) == 1 and self._callbacks[0][1] is None and not self.is_read:
-            self._handlers[self._vehicle] = self._callbacks[0][0]
+            self._handlers[self._vehicle] = self._callbacks[0][2]
         else:
             self._handlers[self._vehicle] = self._dispatch
 
@@ -83,7 +82,7 @@ class Inbox:
         self._queue.append(packet)
         if readers := self._readers:
             reader = self._resumed = readers[0]
-            _enter_task(self._loop, reader.task)
+            enter_task(self._loop, reader.task)
             try:
                 awaited = reader.run(reader.send, None)
             except BaseException as ending:
@@ -95,7 +94,7 @@ class Inbox:
                     readers.append(readers.pop(0))
             finally:
                 self._resumed = None
-                _leave_task(self._loop, reader.task)
+                leave_task(self._loop, reader.task)
         elif len(self._queue) > self._size:
             self._queue.popleft()
             self.overflow += 1

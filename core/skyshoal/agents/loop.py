@@ -2,14 +2,17 @@
 
 import asyncio
 import contextvars
+import sys
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
 from operator import call
 from typing import TYPE_CHECKING, Any
 
+from skyshoal import asyncio_private
+from skyshoal.agents.tasks import Future, OrderedSet, Task
 from skyshoal.messages import NEVER, SECOND
 
 if TYPE_CHECKING:
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
 
 _OWNER = contextvars.ContextVar("vehicle", default=0)
 _MOST_TURNS_AN_INSTANT = 1_000_000
+_SLEEP = asyncio.sleep.__code__
+_EAGER_FACTORY = getattr(asyncio, "eager_task_factory", None)  # from Python 3.12
 
 
 class AgentFailed(BaseException):
@@ -33,7 +38,8 @@ class Blocked(SystemExit):
 class Timer:
     """A scheduled call."""
 
-    __slots__ = ("args", "callback", "context", "owner", "period_ns", "round")
+    __slots__ = ("args", "callback", "context", "due_ns", "owner", "period_ns", "round")
+    due_ns: int
 
     def __init__(
         self,
@@ -53,6 +59,9 @@ class Timer:
 
     def cancelled(self) -> bool:
         return self.callback is None
+
+    def when(self) -> float:
+        return self.due_ns / SECOND
 
 
 Entry = tuple[int, int, Timer]
@@ -76,11 +85,23 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         self.order = count(1)
         self.tasks: defaultdict[int, dict[asyncio.Task[Any], None]] = defaultdict(dict)
         self.closed = False
+        self.isolates_callbacks = False
+        """Whether each packet callback needs a context of its own, which costs time."""
+        self.overtime: list[Entry] | None = None
+        """While an agent is being ended, the timers that it sets go here."""
+        self.overtime_ns = 0
+        """How far those have moved asyncio's clock past the scenario's."""
+        self._made: defaultdict[int, int] = defaultdict(int)
+        self._task_factories: dict[int, Any] = {}
         self._raised: defaultdict[int, list[weakref.ref[asyncio.Task[Any]]]] = defaultdict(list)
         self._tidy_at = 1024
         self._rounds: dict[int, deque[Entry]] = {}
 
     def schedule(self, time_ns: int, timer: Timer) -> Timer:
+        """A periodic timer runs in a copy of the context that set it, as other timers do."""
+        if timer.period_ns and timer.context is None:
+            timer.context = self._owned(None)
+        timer.due_ns = time_ns
         heappush(self.timers, (time_ns, next(self.order), timer))
         return timer
 
@@ -122,8 +143,9 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                         turns.append(again)
                         turns.popleft()
                         heapreplace(timers, turns[0])
-                    if (result := callback()) is not None:
-                        self.adopt(result)
+                    context: Any = timer.context
+                    if (result := context.run(callback)) is not None:
+                        context.run(self.adopt, result)
                 else:
                     heappop(timers)
                     (timer.context.run if timer.context is not None else call)(
@@ -183,11 +205,23 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         if asyncio.iscoroutine(result):
             self.create_task(result)
 
+    def isolated(self, callback: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A packet callback that keeps its context variables from other vehicles' callbacks."""
+        context = self._owned(None)
+        if len(context) == 1 and not self.isolates_callbacks:
+            return callback
+
+        def call_in_context(packet: Any) -> None:
+            if (result := context.run(callback, packet)) is not None:
+                context.run(self.adopt, result)
+
+        return call_in_context
+
     def raise_unnoticed(self, vehicle: int) -> None:
         """Raises the exception of any task of this agent's that nobody looked at."""
         for reference in self._raised.pop(vehicle, ()):
             task = reference()
-            if task is not None and task._log_traceback:
+            if task is not None and asyncio_private.has_unseen_exception(task):
                 raise AgentFailed(vehicle, task.exception())  # type: ignore[arg-type]
 
     def _owned(self, context: contextvars.Context | None) -> contextvars.Context:
@@ -197,15 +231,20 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return context
 
     def _task_done(self, task: asyncio.Task[Any]) -> None:
-        del self.tasks[self.owner][task]
-        if task._log_traceback:
+        self.tasks[self.owner].pop(task, None)
+        if asyncio_private.has_unseen_exception(task):
             raised = self._raised[self.owner]
             raised[:] = [reference for reference in raised if reference() is not None]
             raised.append(weakref.ref(task))
             task.owner = self.owner  # type: ignore[attr-defined]
 
+    def _next_number(self) -> int:
+        """Depends on this vehicle's past alone, and differs from other vehicles' numbers."""
+        self._made[self.owner] = made = self._made[self.owner] + 1
+        return self.owner * 0x9E3779B97F + made
+
     def time(self) -> float:
-        return self.now / SECOND
+        return (self.now + self.overtime_ns) / SECOND
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         context = self._owned(context)
@@ -217,21 +256,51 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         context = self._owned(context)
         timer = Timer(callback, args, context[_OWNER], context)
         if delay > 1e9:
+            timer.due_ns = NEVER
             return timer
-        return self.schedule(self.now + (round(delay * SECOND) or 1 if delay > 0 else 0), timer)
+        due_ns = self.now + (round(delay * SECOND) or 1 if delay > 0 else 0)
+        if self.overtime is None:
+            timer.due_ns = due_ns
+            heappush(self.timers, (due_ns, next(self.order), timer))
+        else:
+            timer.due_ns = due_ns + self.overtime_ns
+            heappush(self.overtime, (timer.due_ns, next(self.order), timer))
+        return timer
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         return self.call_later(when - self.time(), callback, *args, context=context)
 
     def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
+        # Tasks wait faster on the exact class, and a sleep's future can reach no set.
+        if sys._getframe(1).f_code is _SLEEP:
+            return asyncio.Future(loop=self)
+        future = Future(loop=self)
+        future.number = self._next_number()
+        return future
 
     def create_task(self, coro: Any, *, context: Any = None, **options: Any) -> asyncio.Task[Any]:
-        task = asyncio.Task(coro, loop=self, context=self._owned(context), **options)
-        task._log_destroy_pending = False  # type: ignore[attr-defined]
-        self.tasks[self.owner][task] = None
+        owner, factory = self.owner, self._task_factories.get(self.owner)
+        options = {key: value for key, value in options.items() if value is not None}
+        options["context"] = self._owned(context)
+        if factory is None or factory is _EAGER_FACTORY:
+            if factory:
+                options.setdefault("eager_start", True)
+            task = Task.__new__(Task)
+            task.number = self._next_number()  # first, since `__init__` hashes the task
+            options.setdefault("name", f"Task-{self._made[owner]}")
+            Task.__init__(task, coro, loop=self, **options)
+        else:
+            task = factory(self, coro, **options)
+        asyncio_private.allow_unfinished(task)
+        self.tasks[owner][task] = None
         task.add_done_callback(self._task_done)
         return task
+
+    def set_task_factory(self, factory: Any) -> None:
+        self._task_factories[self.owner] = factory
+
+    def get_task_factory(self) -> Any:
+        return self._task_factories.get(self.owner)
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         """Runs at once, in no simulated time: a thread's timing could not be repeated."""
@@ -260,3 +329,12 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
 def _raise(error: BaseException) -> None:
     raise error
+
+
+def _set_for_asyncio(members: Iterable[Any] = ()) -> set[Any]:
+    """`as_completed` starts coroutines in the order of a set, which would follow addresses."""
+    ours = isinstance(asyncio_private.running_loop(), VirtualLoop)
+    return OrderedSet(members) if ours else set(members)
+
+
+asyncio_private.replace_sets(_set_for_asyncio)

@@ -5,22 +5,28 @@ for as long as packets are all that it awaits, and the inbox resumes its corouti
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from skyshoal.agents.loop import VirtualLoop
+from skyshoal.asyncio_private import FutureLike, accept_awaited
 
 
-class Reader:
+class Reader(FutureLike):
     """To the task, a future. It finishes a step in the task's place when that leads elsewhere."""
 
     def __init__(self, loop: VirtualLoop, waiting: "list[Reader]") -> None:
         self._loop, self._waiting = loop, waiting
-        self._asyncio_future_blocking = True
         task: Any = asyncio.current_task(loop)
         self.task, self.send = task, task.get_coro().send
         self.result: Callable[[], Any] = bool
         self._instead: asyncio.Future[Any] | None = None
+
+    def __await__(self) -> Iterator["Reader"]:
+        return iter((self,))
+
+    def get_loop(self) -> VirtualLoop:
+        return self._loop
 
     def add_done_callback(self, wake: Callable[[Any], None], *, context: Any) -> None:
         self._wake, self._context, self.run = wake, context, context.run
@@ -47,7 +53,8 @@ class Reader:
         if awaited is None:
             self._loop.call_soon(self._wake, self, context=self._context)
         else:
-            self._instead, awaited._asyncio_future_blocking = awaited, False
+            self._instead = awaited
+            accept_awaited(awaited)
             awaited.add_done_callback(self._wake, context=self._context)
 
     def end(self, how: BaseException) -> None:

@@ -1,90 +1,142 @@
-"""Typed messages: an attrs instance travels as the MessagePack array of its fields."""
+"""Typed messages: an instance travels as the MessagePack array of its fields, and arrives equal."""
 
 import contextlib
-import pkgutil
+import dataclasses
+import enum
+import inspect
 import sys
+import types
 import typing
-from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import attrs
 import msgspec
+import numpy as np
 
-from skyshoal.json_values import plain
+from skyshoal.agents.fields import BUILT_IN, Forms, Tags, can_travel, field_names, is_message
+from skyshoal.scenario.modules import UserModules
 
-_encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
+_UNCHANGEABLE = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
 class Kind:
-    def __init__(self, cls: Any, name: str) -> None:
-        self.name, self.cls = name, cls
-        fields = [field for field in attrs.fields(cls) if field.init]
-        self._names = [field.name for field in fields]
-        self._keywords = [field.alias for field in fields if field.kw_only] and [
-            field.alias for field in fields
-        ]
-        hints = typing.get_type_hints(cls)
-        shape: Any = tuple(hints.get(name, Any) for name in self._names)
-        self._decode: Callable[[bytes], Any] = msgspec.msgpack.Decoder(tuple[shape]).decode
-        self._frozen = attrs.inspect(cls).is_frozen
+    """A message's class, followed by the classes that its tags stand for."""
 
-    def encode(self, message: object) -> bytes:
-        data = _encode([getattr(message, name) for name in self._names])
-        try:
-            self._decode(data)  # so that a wrong field is the sender's error, not a receiver's
-        except msgspec.ValidationError as error:
-            raise TypeError(f"{message!r} does not match its annotations: {error}") from None
-        return data
+    def __init__(self, classes: Tags, forms: Forms) -> None:
+        self._classes, self._unpack = classes, forms.exact(classes[0]).unpack
 
     def decode(self, data: bytes) -> Any:
-        values = self._decode(data)
-        if self._keywords:
-            return self.cls(**dict(zip(self._keywords, values, strict=True)))
-        return self.cls(*values)
+        try:
+            return self._unpack(_decode(data), self._classes)
+        except (AttributeError, RecursionError) as error:  # a peer on a real link may send anything
+            raise ValueError(str(error)) from None
 
     def can_share(self, message: object) -> bool:
         """Whether receivers may hold one instance, because none of them can change it."""
-        try:
-            hash(message)
-        except TypeError:
-            return False
-        return self._frozen
+        return _is_unchangeable(message)
+
+
+def _is_unchangeable(value: Any) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return _UNCHANGEABLE.issuperset(map(type, value)) or all(map(_is_unchangeable, value))
+    cls: Any = type(value)
+    if cls in _UNCHANGEABLE or isinstance(value, enum.Enum | np.number | np.bool_):
+        return True
+    if (names := _frozen_fields(cls)) is None:
+        return False
+    others = getattr(value, "__dict__", {}).values()
+    return _is_unchangeable((*[getattr(value, name) for name in names], *others))
+
+
+@lru_cache(maxsize=256)
+def _frozen_fields(cls: Any) -> tuple[str, ...] | None:
+    if attrs.has(cls):
+        frozen = attrs.inspect(cls).is_frozen
+    else:
+        frozen = dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen  # type: ignore[union-attr]
+    return field_names(cls) if frozen else None
 
 
 class Kinds:
     """The message classes that a host has met, by class and by name."""
 
-    def __init__(self) -> None:
-        self._by_class: dict[type, Kind] = {}
-        self._by_name: dict[str, Kind] = {}
+    def __init__(self, modules: UserModules) -> None:
+        self._modules, self._forms = modules, Forms(self._hints)
+        self._names: dict[tuple[type, ...], str] = {}
+        self._classes: dict[str, type] = {_name(cls): cls for cls in BUILT_IN}
+        self._kinds: dict[str, Kind] = {}
 
     def encode(self, message: object) -> tuple[bytes, str]:
         cls = type(message)
-        if cls not in self._by_class:
+        if (cls,) not in self._names:
             if isinstance(message, bytes | bytearray | memoryview):
                 return bytes(message), ""
-            if not attrs.has(cls):
-                raise TypeError(f"send bytes or an instance of an attrs class, not {cls.__name__}")
-            name = f"{cls.__module__}:{cls.__qualname__}"
-            self._by_class[cls] = self._by_name[name] = Kind(cls, name)
-        kind = self._by_class[cls]
-        return kind.encode(message), kind.name
+            if not is_message(cls) and cls is not np.ndarray:
+                raise TypeError(
+                    "send bytes, a numpy array, or an instance of a dataclass or an attrs class, "
+                    f"not {cls.__name__}"
+                )
+        tags = [cls]
+        try:
+            data = _encode(self._forms.exact(cls).pack(message, tags))
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"a {cls.__name__} would not arrive as it is, by its annotations: {error}"
+            ) from None
+        except RecursionError:
+            raise TypeError(f"a {cls.__name__} that holds itself cannot be sent") from None
+        if (classes := tuple(tags)) not in self._names:
+            self._names[classes] = " ".join(map(self._register, classes))
+        return data, self._names[classes]
 
     def named(self, name: str) -> Kind:
-        if name not in self._by_name:
-            self._by_name[name] = Kind(_find(name), name)
-        return self._by_name[name]
+        if name not in self._kinds:
+            classes = [self._classes.get(each) or self._find(each) for each in name.split(" ")]
+            self._kinds[name] = Kind(classes, self._forms)
+        return self._kinds[name]
+
+    def _register(self, cls: type) -> str:
+        """A class defined inside a function is a new one at each call, under the same name."""
+        name = _name(cls)
+        while self._classes.setdefault(name, cls) is not cls:
+            name += "+"
+        return name
+
+    def _hints(self, cls: type) -> dict[str, Any]:
+        """A name that is imported for type checkers alone, or is local, stands for anything."""
+        hints = {}
+        with self._modules:
+            for base in reversed(cls.__mro__):
+                namespace = getattr(sys.modules.get(base.__module__), "__dict__", {})
+                with contextlib.suppress(NameError):
+                    for name, hint in inspect.get_annotations(base).items():
+                        hints[name] = _evaluate(hint, namespace)
+        return hints
+
+    def _find(self, name: str) -> type:
+        """The name may have come over a real link, so it must never cause an import."""
+        module, _, path = name.partition(":")
+        with self._modules:
+            found: Any = sys.modules.get(module)
+        for step in path.split("."):
+            found = getattr(found, "__dict__", {}).get(step)
+        if not isinstance(found, type) or not can_travel(found):
+            raise LookupError(
+                f"a message of class {name} arrived, which this process does not know. Define it "
+                "at the top level of a module that the receiving agent imports"
+            )
+        return found
 
 
-def _find(name: str) -> type:
-    """The name may have come over a real link, so it must never cause an import."""
-    found: Any = None
-    if name.partition(":")[0] in sys.modules:
-        with contextlib.suppress(AttributeError, ValueError):
-            found = pkgutil.resolve_name(name)
-    if not isinstance(found, type) or not attrs.has(found):
-        raise LookupError(
-            f"a message of class {name} arrived, which this process does not know. Define it at "
-            "the top level of a module that the receiving agent imports"
-        )
-    return found
+def _name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}".replace(" ", "_")
+
+
+def _evaluate(hint: Any, namespace: dict[str, Any]) -> Any:
+    holder = types.SimpleNamespace(__annotations__={"value": hint})
+    try:
+        return typing.get_type_hints(holder, namespace)["value"]
+    except (NameError, TypeError):
+        return Any

@@ -8,7 +8,6 @@ import traceback
 import types
 import typing
 from collections.abc import Callable, Coroutine, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,21 @@ from cattrs.errors import StructureHandlerNotFoundError
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.hooks import resolve
 from skyshoal.registry import Registry
-from skyshoal.scenario.plan import VehicleSpec
+from skyshoal.repeatable.monitor import Monitor
+from skyshoal.scenario.modules import UserModules, is_library
+from skyshoal.scenario.plan import Plan, VehicleSpec
 from skyshoal.scenario.source import copy_tables
 from skyshoal.settings import load
 
 AgentFunction = Callable[[Any], Coroutine[Any, Any, Any]]
 
+_STANDARD_LIBRARY = f"{Path(inspect.__file__).parent}{os.sep}"
 _PLUMBING = (
     f"{Path(__file__).parent.parent}{os.sep}",
-    str(Path(inspect.__file__).parent / "asyncio"),
+    f"{_STANDARD_LIBRARY}asyncio",
+    f"{_STANDARD_LIBRARY}importlib",
     "<frozen importlib",
 )
-_compile = lru_cache(maxsize=32)(compile)
 
 
 def is_users(filename: str) -> bool:
@@ -46,11 +48,24 @@ def user_traceback(error: BaseException) -> str:
     return "".join(report.format()).rstrip()
 
 
+def _is_own(filename: str) -> bool:
+    """Neither a library's, nor Skyshoal's or a plugin's."""
+    package = f"{os.sep}skyshoal_"
+    foreign = is_library(filename) or filename.startswith((_STANDARD_LIBRARY, "<frozen", "<attrs"))
+    return is_users(filename) and not foreign and package not in os.path.dirname(filename)
+
+
+def agent_file(agent: Any, folder: Path) -> Path | None:
+    """The file that `file.py:function` names."""
+    place = agent.rpartition(":")[0] if isinstance(agent, str) else ""
+    return (folder / place).resolve() if place.endswith(".py") else None
+
+
 def reference(agent: Any, folder: Path) -> str:
     """A name by which another process, started anywhere, can find the same agent."""
     if isinstance(agent, str):
-        place, _, name = agent.rpartition(":")
-        return f"{(folder / place).resolve()}:{name}" if place.endswith(".py") else agent
+        path = agent_file(agent, folder)
+        return f"{path}:{agent.rpartition(':')[2]}" if path else agent
     name = getattr(agent, "__qualname__", repr(agent))
     module = sys.modules.get(getattr(agent, "__module__", ""))
     file = getattr(module, "__file__", None)
@@ -62,9 +77,15 @@ def reference(agent: Any, folder: Path) -> str:
 class AgentLoader:
     """Runs agent files afresh, so that edits count and one run's globals never reach the next."""
 
-    def __init__(self, folder: Path, registry: Registry) -> None:
-        self._folder, self._registry = folder, registry
-        self._files: dict[Path, types.ModuleType] = {}
+    def __init__(self, plan: Plan, registry: Registry) -> None:
+        self._folder, self._registry = plan.folder, registry
+        agents = {vehicle.group: vehicle.agent for vehicle in plan.vehicles}.values()
+        files = [file for agent in agents if (file := agent_file(agent, plan.folder))]
+        # An agent given as a function brings along the modules that its caller has imported.
+        codes = [agent.__code__ for agent in agents if hasattr(agent, "__code__")]
+        shared = [os.path.dirname(os.path.realpath(code.co_filename)) for code in codes]
+        self.modules = UserModules(files, Monitor(plan.seed), shared)
+        """Agents' code runs inside `with modules:`."""
         self._groups: dict[int, AgentFunction] = {}
         self.paths: dict[int, dict[str, str]] = {}
         """For each group, the parameters that are paths, made absolute."""
@@ -79,10 +100,13 @@ class AgentLoader:
             if not inspect.iscoroutinefunction(function):
                 raise ScenarioError(f"{key}.agent: {vehicle.agent!r} must be an `async def`")
             self.any_on_wall_clock |= getattr(function, "wall_clock", False)
+            if not agent_file(vehicle.agent, self._folder):
+                self.modules.monitor.watch(function, _is_own)
             params = self._check(function, vehicle.params, key)
             try:
                 if check := getattr(function, "check", None):
-                    check(**params)
+                    with self.modules:
+                        check(**params)
             except ScenarioError as error:
                 raise ScenarioError(f"{key}.params: {error}") from None
             self.paths[vehicle.group] = {
@@ -103,12 +127,12 @@ class AgentLoader:
                     + suggest(agent, self._registry.agents)
                 )
             return resolve(self._registry.agents[agent].function)
-        path = (self._folder / place).resolve()
-        if place.endswith(".py") and not os.path.isfile(path):
+        path = agent_file(agent, self._folder)
+        if path and not os.path.isfile(path):
             files = sorted(file.name for file in path.parent.glob("*.py"))
             raise ScenarioError(f"{key}: no file {path}. {suggest(path.name, files)}")
         try:
-            module = self._run(path) if place.endswith(".py") else importlib.import_module(place)
+            module = self.modules.load(path) if path else importlib.import_module(place)
         except (Exception, SystemExit) as error:
             trace = user_traceback(error)
             raise ScenarioError(f"{key}: {place} failed to load:\n{trace}") from None
@@ -116,17 +140,6 @@ class AgentLoader:
             agents = [k for k, v in vars(module).items() if inspect.iscoroutinefunction(v)]
             raise ScenarioError(f"{key}: {place} has no function {name!r}. {suggest(name, agents)}")
         return getattr(module, name)
-
-    def _run(self, path: Path) -> types.ModuleType:
-        if path not in self._files:
-            _offer_siblings(path.parent, forget=not self._files)
-            # Never the bare stem: a user's `random.py` must not replace the library's.
-            module = types.ModuleType(f"skyshoal_agent_{path.stem}")
-            module.__file__ = str(path)
-            sys.modules[module.__name__] = module
-            exec(_compile(path.read_bytes(), path, "exec"), vars(module))
-            self._files[path] = module
-        return self._files[path]
 
     def _check(self, function: Any, params: Mapping[str, Any], key: str) -> dict[str, Any]:
         signature = inspect.signature(function)
@@ -164,23 +177,3 @@ def _hint(function: Any, parameter: inspect.Parameter) -> Any:
         return typing.get_type_hints(holder, getattr(function, "__globals__", {}))["value"]
     except NameError:  # imported for type checkers alone
         return Any
-
-
-_offered: set[str] = set()
-
-
-def _offer_siblings(folder: Path, forget: bool) -> None:
-    """Lets an agent file import its neighbours, and forgets those that earlier runs imported."""
-    if forget and _offered:
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and "." not in name and name != "__main__":
-                sibling_of, _, _ = file.rpartition(os.sep)
-                if sibling_of in _offered:
-                    del sys.modules[name]
-        sys.path[:] = [entry for entry in sys.path if entry not in _offered]
-        _offered.clear()
-    if str(folder) not in sys.path:
-        _offered.add(str(folder))
-        sys.path.append(str(folder))
-        sys.path_importer_cache.pop(str(folder), None)

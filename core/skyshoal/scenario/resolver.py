@@ -93,7 +93,7 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
         groups: dict[int, list[VehicleSpec[Any]]] = {}
         for vehicle in plan.vehicles:
             groups.setdefault(vehicle.group, []).append(vehicle)
-        loader = AgentLoader(plan.folder, registry)
+        loader = AgentLoader(plan, registry)
         for index, members in groups.items():
             plan.ask_backend(members[0].backend, members, f"vehicles.{index}")
             if check_agents:

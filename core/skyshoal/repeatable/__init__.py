@@ -1,0 +1,1 @@
+"""Keeps users' code from depending on addresses, the hash seed and the global generators."""
