@@ -35,7 +35,7 @@ def test_concurrent_first_uses_compile_once_and_see_the_whole_program(compiler):
 
 def test_a_failed_compilation_says_why_and_is_not_cached(compiler):
     compiler.write_text("echo 'wifi.h:1: error: no such member' >&2; exit 1")
-    with pytest.raises(BackendError, match=r"(?s)against the ns-3\.37 in /usr.*no such member"):
+    with pytest.raises(BackendError, match=r"(?s)against the ns-3\.\d+ in /usr.*no such member"):
         build.bridge()
     compiler.write_text(SLOW_COMPILER)
     assert build.bridge().read_text() == "half and half\n"
@@ -67,8 +67,28 @@ def test_a_tree_of_ones_own_is_compiled_against(tmp_path, monkeypatch, fates):
     (tree / "build/include").mkdir()
     (tree / "build/include/ns3").symlink_to(system.include / "ns3")
     for library in system.libraries:
-        module = library.stem.removeprefix("libns3-")
-        (tree / f"build/lib/libns3.37-{module}-default.so").symlink_to(library)
+        module = library.stem.partition("-")[2]
+        (tree / f"build/lib/libns3.{system.release}-{module}-default.so").symlink_to(library)
     assert {library.parent for library in build.find(tree).libraries} == {tree / "build/lib"}
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert fates([0, 10], ns3_dir=str(tree)) == {"delivered": 10}
+
+
+@pytest.mark.parametrize(
+    ("library", "release", "standard"),
+    [
+        ("libns3-core.so.37", 37, 17),
+        ("libns3.40-core-default.so", 40, 17),
+        ("libns3.41-core-optimized.so", 41, 20),
+        ("libns3.46.1-core.so", 46, 23),
+        ("libns3-dev-core-default.so", build.NEWEST, 23),
+    ],
+)
+def test_each_release_gets_its_standard(tmp_path, library, release, standard):
+    command = build.Installation(tmp_path, [tmp_path / library]).command(tmp_path)
+    assert {f"-std=c++{standard}", f"-DNS3_RELEASE={release}"} <= set(command)
+
+
+def test_an_old_release_is_refused_by_name(tmp_path):
+    with pytest.raises(BackendError, match=r"ns-3\.35 .* is too old: build a release from 3\.37"):
+        build.Installation(tmp_path, [tmp_path / "libns3.35-core.so"]).command(tmp_path)

@@ -74,3 +74,12 @@ def test_routing_tables_name_the_next_hop(talk):
     text = (result.folder / "network-air/routes.txt").read_text()
     table = text.split("Vehicle 1 at 20 s")[1].split("Vehicle 2")[0]
     assert ["10.0.0.4", "10.0.0.2", "3"] in [line.split() for line in table.splitlines()]
+
+
+@pytest.mark.parametrize("standard", ["802.11g", "802.15.4"])
+def test_a_relay_that_is_off_is_named_as_the_cause(fates, standard):
+    """OLSR keeps its route through the relay for some seconds."""
+    events = [{"at": 19.9, "action": "radio_off", "vehicles": [2]}]
+    keys = {"range": 100, "routing": "olsr", "standard": standard, "events": events}
+    outcomes = fates([0, 80, 160], to=3, count=20, start=18.95, drain=5, **keys)
+    assert outcomes == {"delivered": 10, "radio_off": 10}

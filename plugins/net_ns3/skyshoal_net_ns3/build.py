@@ -14,9 +14,14 @@ from typing import NamedTuple
 from skyshoal import BackendError
 from skyshoal.hooks import Finding
 
-VERSION = "3.37"
+OLDEST, NEWEST = 37, 48
+"""The releases that bridge/releases.h knows, as in ns-3.37. Later ones are tried all the same."""
 INSTALL = "sudo apt install g++ libns3-dev"
 
+_BUILD = (
+    f"build a release from 3.{OLDEST} to 3.{NEWEST} (https://www.nsnam.org/releases/), "
+    "and set `ns3_dir` to its folder"
+)
 _SOURCES = Path(__file__).with_name("bridge")
 _PREFIXES = (Path("/usr/local"), Path("/usr"))
 _MODULES = (
@@ -29,6 +34,13 @@ class Installation(NamedTuple):
     include: Path
     libraries: list[Path]
 
+    @property
+    def release(self) -> int:
+        """43 for ns-3.43, from a library's name. A development tree counts as the newest."""
+        name = self.libraries[0].resolve().name
+        found = re.match(r"libns3(?:-core\.so)?\.(\d+)", name)
+        return int(found[1]) if found else NEWEST
+
     def command(self, source: Path) -> list[str]:
         """Compiles a program against it, once `-o FILE` is added."""
         compiler = shlex.split(os.environ.get("CXX") or "g++")
@@ -36,8 +48,12 @@ class Installation(NamedTuple):
             raise BackendError(
                 f"ns-3 needs a C++ compiler, and {compiler[0]} is missing: {INSTALL}"
             )
+        if self.release < OLDEST:
+            raise BackendError(f"ns-3.{self.release} in {self.include.parent} is too old: {_BUILD}")
+        standard = 23 if self.release >= 46 else 20 if self.release >= 41 else 17
         return [
-            *(*compiler, "-std=c++17", "-O2", f"-I{self.include}", str(source)),
+            *(*compiler, f"-std=c++{standard}", "-O2", f"-DNS3_RELEASE={self.release}"),
+            *(f"-I{self.include}", str(source)),
             *(*map(str, self.libraries), f"-Wl,-rpath,{self.libraries[0].parent}"),
         ]
 
@@ -89,17 +105,9 @@ def diagnose() -> Finding:
         installation = find()
         installation.command(_SOURCES)
     except BackendError as error:
-        return Finding(False, str(error).removesuffix(f": {INSTALL}"), INSTALL)
-    version = _version(installation)
-    if version != VERSION:
-        remedy = f"build ns-{VERSION} from https://www.nsnam.org/releases/ and set `ns3_dir`"
-        return Finding(False, f"found ns-{version}; the bridge is written for ns-{VERSION}", remedy)
-    return Finding(True, f"ns-{version} in {installation.libraries[0].parent}")
-
-
-def _version(installation: Installation) -> str:
-    found = re.search(r"libns3(?:-core\.so)?\.([\d.]+)", installation.libraries[0].resolve().name)
-    return f"3.{found[1].split('.')[0]}" if found else "3-dev"
+        problem, _, remedy = str(error).partition(": ")
+        return Finding(False, problem, remedy or INSTALL)
+    return Finding(True, f"ns-3.{installation.release} in {installation.libraries[0].parent}")
 
 
 def _compile(command: list[str], program: Path, installation: Installation) -> None:
@@ -115,8 +123,8 @@ def _compile(command: list[str], program: Path, installation: Installation) -> N
             )
         errors = [line for line in done.stderr.splitlines() if "error" in line]
         raise BackendError(
-            f"the bridge, which is written for ns-{VERSION}, did not compile against the "
-            f"ns-{_version(installation)} in {installation.include.parent}. Point `ns3_dir` at a "
-            f"build of ns-{VERSION}.\n" + ("\n".join(errors[:5]) or done.stderr[-1000:])
+            f"the bridge did not compile against the ns-3.{installation.release} in "
+            f"{installation.include.parent}. Name the compiler that built it in CXX, or {_BUILD}.\n"
+            + ("\n".join(errors[:5]) or done.stderr[-1000:])
         )
     partial.rename(program)

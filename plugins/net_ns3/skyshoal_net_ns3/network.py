@@ -58,7 +58,7 @@ class Ns3(Network[Ns3Settings]):
         self._bridge = Bridge([program, *words], self.context.folder())
         greeting = self._bridge.join(self._members.tolist())
         self.min_delay_ns, self._ns_per_byte, self.mtu, self._reasons = greeting
-        self._codes = bytes([0, *map(self.ledger.code, self._reasons[1:])]).ljust(256)
+        self._map_reasons()
         self.configure(self.spec)
         self.move()
 
@@ -73,7 +73,11 @@ class Ns3(Network[Ns3Settings]):
             self._order(Verb.MOVE, states)
 
     def set_radio(self, vehicle: int, on: bool) -> None:
-        self._order(Verb.SWITCH, vehicle=vehicle, argument=on)
+        reason = self._reasons[0] if on else self.context.off_reason
+        if reason not in self._reasons:
+            self._reasons.append(reason)
+            self._map_reasons()
+        self._order(Verb.SWITCH, vehicle=vehicle, argument=self._reasons.index(reason))
 
     def send(self, packets: list[Send]) -> None:
         assert self._bridge
@@ -113,6 +117,10 @@ class Ns3(Network[Ns3Settings]):
             with contextlib.closing(self._bridge):
                 if self.spec.settings.pcap or self.spec.settings.routing_tables:
                     self._bridge.complete_files()
+
+    def _map_reasons(self) -> None:
+        """Makes the table that translates the bridge's codes into the ledger's."""
+        self._codes = bytes([0, *map(self.ledger.code, self._reasons[1:])]).ljust(256)
 
     def _order(self, verb: Verb, body: bytes = b"", vehicle: int = 0, argument: int = 0) -> None:
         if self._bridge:

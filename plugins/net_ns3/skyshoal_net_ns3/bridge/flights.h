@@ -13,7 +13,8 @@ namespace skyshoal {
 // Packets are known by their ns-3 uid, which survives copies, headers and forwarding.
 class Flights {
   public:
-    Flights(Medium& medium, Reply& reply) : m_stations(medium.stations), m_reply(reply) {}
+    Flights(Medium& medium, Reply& reply)
+        : m_medium(medium), m_stations(medium.stations), m_reply(reply) {}
 
     // How long a packet may go unseen before it is taken to have been discarded in silence.
     Time patience;
@@ -23,7 +24,7 @@ class Flights {
         m_isData[uid] = true;
         m_flights[uid] = {packet, destination, source, NowNs()};
         Simulator::Schedule(patience, &Flights::Search, this, uid);
-        if (!m_stations[source].on) Lost(uid, source, Reason::radio_off);
+        if (!m_stations[source].on) Lost(uid, source, m_stations[source].offReason);
     }
 
     bool IsData(uint64_t uid) const { return uid < m_isData.size() && m_isData[uid]; }
@@ -52,7 +53,7 @@ class Flights {
             const float rssiDbm = listener.powerDbm + gainDb;
             lastNs = std::max(lastNs, arrivalNs);
             if (flight->destination == EVERYONE) {
-                Reason unlessHeard = station.on ? Reason::phy_error : Reason::radio_off;
+                Reason unlessHeard = station.on ? Reason::phy_error : station.offReason;
                 flight->attempts.push_back({arrivalNs, rssiDbm, station.vehicle, unlessHeard});
             } else if (flight->destination == station.vehicle) {
                 flight->rssiDbm = rssiDbm;
@@ -64,6 +65,14 @@ class Flights {
         m_onAir.insert({endNs, uid});
         m_broadcastsOnAir += flight->destination == EVERYONE;
         Simulator::Schedule(TimeStep(lastNs + 1 - NowNs()), &Flights::Faded, this, endNs, uid);
+    }
+
+    // A frame that carries a unicast is addressed to this station.
+    void Addressed(uint64_t uid, uint32_t nextHop) {
+        if (Flight* flight = Find(uid)) {
+            const Station& station = m_stations[nextHop];
+            flight->unanswered = station.on ? Reason::retries_spent : station.offReason;
+        }
     }
 
     // A device has passed a packet up. Returns false if the IP stack must see it, as it must
@@ -101,18 +110,19 @@ class Flights {
     void Lost(uint64_t uid, uint32_t station, Reason reason) {
         Flight* flight = Find(uid);
         if (!flight || flight->holder != station || !flight->attempts.empty()) return;
-        if (!m_stations[station].on) reason = Reason::radio_off;
-        flight->attempts = {{NowNs(), NAN, flight->destination, reason}};
+        flight->attempts = {{NowNs(), NAN, flight->destination, RootCause(*flight, reason)}};
         Close(uid);
     }
 
-    void Switch(uint32_t station, bool on) {
-        m_stations[station].on = on;
+    // `delivered` switches the radio on, and any other reason switches it off.
+    void Switch(uint32_t station, Reason offReason) {
+        const bool on = m_stations[station].on = offReason == Reason::delivered;
+        m_stations[station].offReason = offReason;
         std::set<uint64_t> held;
         for (const auto& [uid, flight] : m_flights) {
             if (!on && flight.holder == station) held.insert(uid);
         }
-        for (uint64_t uid : held) Lost(uid, station, Reason::radio_off);
+        for (uint64_t uid : held) Lost(uid, station, offReason);
     }
 
     // Nothing is delivered before this time, unless more is sent. `shortestNs` is the least time
@@ -162,6 +172,7 @@ class Flights {
         uint32_t holder;
         int64_t seenNs;
         bool queued = false;  // in its holder's MAC, and not waiting for a route
+        Reason unanswered = Reason::retries_spent;  // if its latest frame is not acknowledged
         float rssiDbm = NAN;
         bool inParts = false;
         std::vector<Attempt> attempts;  // by receiver; a broadcast has them once it is on the air
@@ -176,6 +187,16 @@ class Flights {
     Flight* Find(uint64_t uid) {
         auto found = m_flights.find(uid);
         return found == m_flights.end() ? nullptr : &found->second;
+    }
+
+    // To ns-3, a radio that is off only fails to answer, or cannot be found.
+    Reason RootCause(const Flight& flight, Reason reported) const {
+        if (const Station& holder = m_stations[flight.holder]; !holder.on) return holder.offReason;
+        if (flight.destination != EVERYONE) {
+            const Station& destination = m_stations[m_medium.IndexOf(flight.destination)];
+            if (!destination.on) return destination.offReason;
+        }
+        return reported == Reason::retries_spent ? flight.unanswered : reported;
     }
 
     void Count(Station& station, bool isData, uint32_t bytes) {
@@ -234,6 +255,7 @@ class Flights {
         m_flights.erase(uid);
     }
 
+    const Medium& m_medium;
     std::vector<Station>& m_stations;
     Reply& m_reply;
     std::unordered_map<uint64_t, Flight> m_flights;

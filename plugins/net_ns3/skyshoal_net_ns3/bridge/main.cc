@@ -126,7 +126,7 @@ void Serve(const Options& options) {
                           Create<Packet>(body.data(), body.size()));
             break;
         case Verb::SWITCH:
-            flights.Switch(medium.IndexOf(order.vehicle), order.argument);
+            flights.Switch(medium.IndexOf(order.vehicle), Reason(order.argument));
             break;
         case Verb::FINISH:
             flights.SampleTraffic();

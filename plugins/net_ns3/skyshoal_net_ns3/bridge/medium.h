@@ -1,7 +1,6 @@
 // Where the vehicles are, and who hears whom.
 #pragma once
 
-#include <ns3/mobility-model.h>
 #include <ns3/net-device.h>
 #include <ns3/node.h>
 #include <ns3/propagation-delay-model.h>
@@ -11,6 +10,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "releases.h"
 #include "stepper.h"
 
 namespace skyshoal {
@@ -28,7 +28,7 @@ struct Track {
     }
 };
 
-class Follower : public MobilityModel {
+class Follower : public CopyableMobility<Follower> {
   public:
     explicit Follower(const Track* track) : m_track(track) {}
 
@@ -48,6 +48,7 @@ struct Station {
     Ptr<MobilityModel> mobility;
     Ptr<NetDevice> device;
     bool on = true;
+    Reason offReason{};  // while it is off, what packets to and from it are dropped as
     uint64_t dataBytes = 0, overheadBytes = 0;
     bool sampled = true;
 

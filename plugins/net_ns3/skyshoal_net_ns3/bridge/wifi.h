@@ -7,15 +7,13 @@
 #include <ns3/wifi-net-device.h>
 #include <ns3/wifi-psdu.h>
 #include <ns3/wifi-utils.h>
-#include <ns3/yans-wifi-helper.h>
-#include <ns3/yans-wifi-phy.h>
 
 #include "radio.h"
 
 namespace skyshoal {
 
 // ns-3's Yans PHY, except that its frames travel through the `Medium`.
-class WifiTransceiver : public YansWifiPhy {
+class WifiTransceiver : public DivertedWifiPhy {
   public:
     static TypeId GetTypeId() {
         static TypeId id = TypeId("skyshoal::WifiTransceiver")
@@ -24,14 +22,9 @@ class WifiTransceiver : public YansWifiPhy {
         return id;
     }
 
-    void StartTx(Ptr<const WifiPpdu> frame, const WifiTxVector&) override { transmit(frame); }
-
     void Hear(Ptr<const WifiPpdu> frame, double powerDbm, Time airtime) {
-        RxPowerWattPerChannelBand watts{{{0, 0}, DbmToW(powerDbm + GetRxGain())}};
-        StartReceivePreamble(frame, watts, airtime);
+        StartReceiving(this, frame, DbmToW(powerDbm + GetRxGain()), airtime);
     }
-
-    std::function<void(Ptr<const WifiPpdu>)> transmit;
 };
 
 class Wifi : public Radio {
@@ -63,9 +56,8 @@ class Wifi : public Radio {
     }
 
   private:
-    struct PhyHelper : YansWifiPhyHelper {
-        PhyHelper() {
-            m_phy.at(0).SetTypeId(WifiTransceiver::GetTypeId());
+    struct PhyHelper : WifiPhyHelperOfType {
+        PhyHelper() : WifiPhyHelperOfType(WifiTransceiver::GetTypeId()) {
             SetChannel(CreateObject<YansWifiChannel>());
             SetPcapDataLinkType(DLT_IEEE802_11_RADIO);
         }
@@ -74,18 +66,19 @@ class Wifi : public Radio {
     void Watch(Ptr<WifiNetDevice> device, uint32_t station) {
         auto phy = DynamicCast<WifiTransceiver>(device->GetPhy());
         m_phys.push_back(PeekPointer(phy));
+        m_stationAt[device->GetMac()->GetAddress()] = station;
         phy->transmit = [=](Ptr<const WifiPpdu> frame) { Transmit(station, frame); };
         // The MAC does nothing with a broadcast but copy it upwards, so the agents' can skip it.
         phy->SetReceiveOkCallback(RxOkCallback(
             [this, station, mac = PeekPointer(device->GetMac()->GetFrameExchangeManager())](
-                Ptr<const WifiPsdu> frame, RxSignalInfo signal, WifiTxVector vector,
-                std::vector<bool> intact) {
+                Ptr<const WifiPsdu> frame, RxSignalInfo signal, const WifiTxVector& vector,
+                const std::vector<bool>& intact) {
                 const WifiMpdu& first = **frame->begin();
                 const uint64_t uid = first.GetPacket()->GetUid();
                 if (first.GetHeader().GetAddr1().IsGroup() && m_flights.IsData(uid)) {
                     m_flights.Received(uid, station);
                 } else {
-                    mac->Receive(frame, signal, std::move(vector), std::move(intact));
+                    mac->Receive(frame, signal, vector, intact);
                 }
             }));
         Trace<Ptr<const Packet>, WifiPhyRxfailureReason>(
@@ -125,12 +118,12 @@ class Wifi : public Radio {
              {AttributeOf<WifiModeValue>(rates, "DataMode"), rates->GetNonUnicastMode()}) {
             WifiTxVector vector;
             vector.SetMode(mode);
-            vector.SetChannelWidth(GetChannelWidthForTransmission(mode, phy->GetChannelWidth()));
+            vector.SetChannelWidth(WidthMhz(*phy, mode));
             vector.SetPreambleType(GetPreambleForTransmission(mode.GetModulationClass(),
                                                               phy->GetShortPhyPreambleSupported()));
             // These only ever shorten a frame, and the user may have turned them on.
             if (mode.GetModulationClass() == WIFI_MOD_CLASS_HT) {
-                vector.SetGuardInterval(400);
+                vector.SetGuardInterval(ShortGuardInterval());
                 vector.SetNss(mode.GetMcsValue() / 8 + 1);
             }
             Time airtime = WifiPhy::CalculateTxDuration(emptyFrameBytes, vector, phy->GetPhyBand());
@@ -152,8 +145,8 @@ class Wifi : public Radio {
         WifiTransceiver& phy = *m_phys[sender];
         double powerDbm = phy.GetTxPowerForTransmission(frame) + phy.GetTxGain();
         // The sensitivity is stated for 20 MHz. All stations have the same radio.
-        double floorDbm = phy.GetRxSensitivity() - phy.GetRxGain() +
-                          RatioToDb(frame->GetTransmissionChannelWidth() / 20.0);
+        double floorDbm =
+            phy.GetRxSensitivity() - phy.GetRxGain() + RatioToDb(WidthMhz(*frame) / 20);
         const Time airtime = frame->GetTxDuration();
         const auto& audience = m_medium.Audience(sender, powerDbm, floorDbm);
         for (const Listener& listener : audience) {
@@ -164,7 +157,9 @@ class Wifi : public Radio {
         }
         for (const auto& mpdu : *frame->GetPsdu()) {
             if (!mpdu->GetHeader().IsData()) continue;
+            const Mac48Address to = mpdu->GetHeader().GetAddr1();
             ForEachPacket(mpdu, [&](uint64_t uid, uint32_t bytes) {
+                if (!to.IsGroup()) m_flights.Addressed(uid, m_stationAt.at(to));
                 m_flights.Transmitted(uid, sender, bytes, airtime, audience, phy.GetRxGain());
             });
         }
@@ -211,6 +206,7 @@ class Wifi : public Radio {
     Flights& m_flights;
     PhyHelper m_helper;
     std::vector<WifiTransceiver*> m_phys;
+    std::map<Mac48Address, uint32_t> m_stationAt;
 };
 
 }  // namespace skyshoal

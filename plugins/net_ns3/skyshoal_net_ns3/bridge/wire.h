@@ -15,10 +15,11 @@ constexpr uint16_t EVERYONE = 0;
 enum class Verb : uint8_t { JOIN, MOVE, RANGE, SEND, SWITCH, ADVANCE, FINISH };
 
 // X-macro, so that the codes and the names that the greeting lists cannot drift apart.
+// Higher codes say why a radio is off. Skyshoal chooses them, and gives one with each SWITCH.
 #define SKYSHOAL_REASONS(X)                                                                 \
     X(delivered) X(out_of_range) X(weak_signal) X(phy_error) X(collision) X(half_duplex)    \
     X(retries_spent) X(channel_busy) X(queue_full) X(queue_timeout) X(no_route) X(no_arp)   \
-    X(ttl_expired) X(radio_off)
+    X(ttl_expired)
 #define SKYSHOAL_CODE(name) name,
 #define SKYSHOAL_NAME(name) " " #name
 enum class Reason : uint8_t { SKYSHOAL_REASONS(SKYSHOAL_CODE) };

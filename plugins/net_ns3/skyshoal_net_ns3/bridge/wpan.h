@@ -62,6 +62,7 @@ class Wpan : public Radio {
         Transceiver* self = &m_transceivers[station];
         self->phy = device->GetPhy();
         auto mac = device->GetMac();
+        m_stationAt[mac->GetShortAddress()] = station;
         mac->SetMcpsDataConfirmCallback(McpsDataConfirmCallback([=](McpsDataConfirmParams result) {
             self->macFailure = Translate(result.m_status);
         }));
@@ -100,6 +101,9 @@ class Wpan : public Radio {
         LrWpanMacHeader header;
         frame->PeekHeader(header);
         if (header.IsData()) {
+            if (auto to = m_stationAt.find(header.GetShortDstAddr()); to != m_stationAt.end()) {
+                m_flights.Addressed(frame->GetUid(), to->second);
+            }
             m_flights.Transmitted(frame->GetUid(), sender, frame->GetSize(), signal->duration,
                                   audience, 0);
         }
@@ -114,13 +118,13 @@ class Wpan : public Radio {
         self.phyFailure = Reason::phy_error;
     }
 
-    static Reason Translate(LrWpanMcpsDataConfirmStatus status) {
+    static Reason Translate(WpanStatus status) {
         switch (status) {
-        case IEEE_802_15_4_TRANSACTION_OVERFLOW:
+        case WPAN_QUEUE_FULL:
             return Reason::queue_full;
-        case IEEE_802_15_4_CHANNEL_ACCESS_FAILURE:
+        case WPAN_CHANNEL_BUSY:
             return Reason::channel_busy;
-        case IEEE_802_15_4_NO_ACK:
+        case WPAN_NO_ACK:
             return Reason::retries_spent;
         default:
             return Reason::phy_error;
@@ -131,6 +135,7 @@ class Wpan : public Radio {
     Flights& m_flights;
     double m_powerDbm, m_floorDbm;
     std::vector<Transceiver> m_transceivers;
+    std::map<Mac16Address, uint32_t> m_stationAt;
     LrWpanHelper m_helper;
 };
 
