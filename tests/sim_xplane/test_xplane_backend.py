@@ -7,6 +7,7 @@ import pytest
 from skyshoal import CommandError, RunFailed, Scenario, ScenarioError
 from skyshoal_sim_xplane import codec
 from skyshoal_sim_xplane.addresses import xplane_address
+from skyshoal_sim_xplane.aliases import MARKED
 from skyshoal_sim_xplane.controls import Controls, Instruments, RawControls
 
 OVERRIDES = [
@@ -175,6 +176,32 @@ def test_a_lever_that_something_else_holds_is_noticed(simulate, standins, udp):
 
     with pytest.raises(RunFailed, match=f"ignores controls: {lever}"):
         simulate(agent, backend="xplane", addresses=addresses, lockstep=True, timeout=10)
+
+
+def test_two_names_of_one_simulator_are_refused(simulate, standins):
+    _, (address,) = standins(*CLOCKED)
+    names = [address, address.replace("127.0.0.1", "localhost")]
+    with pytest.raises(RunFailed, match=r"127.0.0.1:\d+ and X-Plane at localhost:\d+ are one"):
+        simulate("idle", **PATIENT, count=2, addresses=names, lockstep=True)
+
+
+def test_one_simulator_behind_two_addresses_is_refused(simulate, standins, read_datarefs, udp):
+    _, (address,) = standins(*CLOCKED)
+    relay, simulator = udp(), xplane_address(address)
+
+    def forward():
+        while (received := relay.recvfrom(65_536))[0]:
+            datagram, sender = received
+            if sender != simulator:
+                client = sender
+            relay.sendto(datagram, client if sender == simulator else simulator)
+
+    threading.Thread(target=forward, daemon=True).start()
+    both = [address, "{}:{}".format(*relay.getsockname())]
+    with pytest.raises(RunFailed, match="are one simulator"):
+        simulate("idle", **PATIENT, count=2, addresses=both, lockstep=True)
+    udp().sendto(b"", relay.getsockname())
+    assert read_datarefs(address, MARKED, OVERRIDES[0])[0] == [0, 0]
 
 
 def test_an_aircraft_left_far_away_gives_the_origin_to_use(simulate, standins):

@@ -65,7 +65,7 @@ class Aircraft:
         return self.connection.values.get(_AIRSPEED, 0) * codec.KNOT
 
     def connect(self) -> None:
-        """Takes the controls, and leaves the aircraft on the ground at its start."""
+        """Returns once the simulator reports."""
         connection, own = self.connection, self._settings
         connection.watch([VERSION, PAUSED, FRAME_PERIOD, _AIRSPEED, _CRASHED], own.rate)
         connection.watch([_LOCKSTEP_FPS] * own.clocked, own.rate)
@@ -77,6 +77,10 @@ class Aircraft:
                 f"{connection.name} cannot be clocked. Remove `lockstep`, or start a stand-in with "
                 f"`skyshoal xplane-standin --lockstep --fps {own.rate}`."
             )
+
+    def take_controls(self) -> None:
+        """Leaves the aircraft on the ground at its start."""
+        connection, own = self.connection, self._settings
         connection.wait_until(lambda: not connection.values.get(PAUSED), self._paused)
         self._cockpit = Cockpit(connection, self._is_helicopter, own.rate)
         self._cockpit.take()

@@ -25,6 +25,7 @@ from skyshoal_common.addresses import Address
 from skyshoal_common.geo import to_local
 from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.aircraft import Aircraft
+from skyshoal_sim_xplane.aliases import refuse_aliases
 from skyshoal_sim_xplane.connection import Connection, nearest
 from skyshoal_sim_xplane.controls import DIALS, LEVERS, Controls, Instruments, RawControls
 from skyshoal_sim_xplane.discovery import discover
@@ -90,6 +91,9 @@ class XPlane(Simulator[XPlaneSettings]):
             self._fleet.append(Aircraft(spec, connection, self.context))
         for aircraft in self._fleet:
             aircraft.connect()
+        refuse_aliases([a for a in self._fleet if not a.spec.settings.standin], self.context)
+        for aircraft in self._fleet:
+            aircraft.take_controls()
         self._datum, origin = self._fleet[0].ground, self.context.plan.origin
         if abs(self._datum - origin.alt) > 10:
             self.context.log(

@@ -37,7 +37,7 @@ class Connection:
     ) -> None:
         self.name = "X-Plane at {}:{}".format(*address)
         self.timeout, self.lockstep = timeout, lockstep
-        host, self._peer = route(address, bind)
+        host, self.peer = route(address, bind)
         # Not connected: X-Plane answers from another port than the one that it listens on.
         self._socket = open_udp(host, 0, "`bind`")
         self.values: dict[str, float] = {}
@@ -48,7 +48,7 @@ class Connection:
         """Datagrams that were ignored."""
         self._datarefs: list[str] = []
         self._requests: list[bytes] = []
-        self._farewells: dict[bytes, None] = {}
+        self._on_close: dict[bytes, None] = {}
         self._from_rows = False
 
     @property
@@ -81,7 +81,7 @@ class Connection:
             self.send(datagram)
 
     def on_close(self, datagram: bytes) -> None:
-        self._farewells[datagram] = None
+        self._on_close[datagram] = None
 
     def show(self, aircraft: int, pose: Pose) -> None:
         self.on_close(codec.write(f"sim/operation/override/override_planepath[{aircraft}]", 0))
@@ -90,7 +90,7 @@ class Connection:
     def send(self, datagram: bytes) -> None:
         # A full buffer or a lost route is a lost datagram, which shows as silence if it lasts.
         with contextlib.suppress(OSError):
-            self._socket.sendto(datagram, self._peer)
+            self._socket.sendto(datagram, self.peer)
 
     def ask_for_frame(self) -> None:
         if self.lockstep:
@@ -103,7 +103,7 @@ class Connection:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             for _ in range(2000):
                 datagram, (host, _) = self._socket.recvfrom(65_536)
-                self._take(codec.decode(datagram) if host == self._peer[0] else None)
+                self._take(codec.decode(datagram) if host == self.peer[0] else None)
 
     def await_pose(self, seen: int) -> None:
         """Blocks until there are more than `seen` poses."""
@@ -137,13 +137,13 @@ class Connection:
         return BackendError(
             f"{self.name} has been silent for {self.timeout:g} s. Check that a flight is loaded "
             "and no menu is open, that Settings > Network has 'Accept incoming connections' on, "
-            f"that 'Port we receive on' under UDP Ports is {self._peer[1]}, and that no firewall "
+            f"that 'Port we receive on' under UDP Ports is {self.peer[1]}, and that no firewall "
             "blocks UDP."
         )
 
     def close(self) -> None:
         # Twice, since a lost release would leave the user without a joystick.
-        for datagram in [*reversed(self._farewells)] * 2:
+        for datagram in [*reversed(self._on_close)] * 2:
             self.send(datagram)
         self._socket.close()
 

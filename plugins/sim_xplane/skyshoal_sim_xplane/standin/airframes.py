@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 
 import jsbsim
 
@@ -20,7 +21,8 @@ class Airframe(ABC):
 
     def __init__(self, lat: float, lon: float, ground: float, heading: float) -> None:
         jsbsim.FGJSBBase().debug_lvl = 0  # type: ignore[no-untyped-call]
-        self.fdm = jsbsim.FGFDMExec(None)
+        # Left to itself, JSBSim finds its aircraft only if it is installed in site-packages.
+        self.fdm = jsbsim.FGFDMExec(str(Path(jsbsim.__file__).parent))
         self.fdm.load_model(self.model)
         self._ground = ground
         self.place(lat, lon, ground, heading, 0, 0)
