@@ -70,6 +70,17 @@ def test_loss_follows_distance_as_in_emane_alone_and_has_its_reasons(line, model
     assert air["dropped"]["rx_sensitivity"] == 400
 
 
+@pytest.mark.parametrize(("phy", "heard"), [({}, 0), ({"noisemode": "outofband"}, 2)])
+def test_rf_pipe_senders_at_the_same_time_are_noise_to_each_other(line, phy, heard):
+    async def together(me):
+        if me.id > 1:
+            me.send(1, bytes(500))  # 0.2 s on the air
+        await asyncio.sleep(1.5)
+
+    air = line([-100, 100], together, bitrate=20e3, phy=phy).networks["air"]
+    assert (air["delivered"], air["dropped"].get("sinr", 0)) == (heard, 2 - heard)
+
+
 def test_a_packet_sent_at_once_reaches_every_radio(line):
     assert line(range(1, 25), params={"count": 1}).networks["air"]["delivered"] == 24
 

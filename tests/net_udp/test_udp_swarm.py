@@ -1,9 +1,13 @@
 """Vehicles in separate processes, as on companion computers."""
 
 import asyncio
+import collections
+import itertools
+import queue
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -13,7 +17,8 @@ from hypothesis import strategies as st
 import skyshoal
 from skyshoal import RunFailed, ScenarioError
 from skyshoal.backend import free_port
-from skyshoal_net_udp.wire import Codec, Data, Hello, Receipts
+from skyshoal_net_udp.sockets import Sockets
+from skyshoal_net_udp.wire import Answer, Codec, Data, Hello, Receipts
 
 AGENT = """
 import asyncio, attrs
@@ -67,22 +72,37 @@ class Peer:
 
     def __init__(self, listener, run):
         self.listener, self.run, self.codec = listener, run, Codec("air")
-        self.port = free_port(socket.SOCK_DGRAM)
+        self.port, self.place = free_port(socket.SOCK_DGRAM), (0, 0, 0)
+        self.counts = collections.defaultdict(itertools.count)
+        self.session, self.stamps, self.inbox = 7, itertools.count(1), queue.Queue()
+
+    def serve(self):
+        """Answers each `Hello`, by a clock that started with the asker's. Ends on no bytes."""
+        while raw := self.listener.recv(65_536):
+            datagram = self.codec.decode(raw)
+            if isinstance(datagram, Hello) and self.session:
+                asked = datagram.session, datagram.stamp_ns
+                answer = Answer(2, 1, self.session, datagram.stamp_ns, self.place, *asked)
+                self.send_raw(self.codec.encode(answer))
+            else:
+                self.inbox.put(datagram)
 
     def send_raw(self, raw):
         self.listener.sendto(raw, ("127.0.0.1", self.port))
 
-    def send(self, payload, count=0, life=7, east=0, clock_error=0, codec=None, to=1, kind=""):
-        unix_ns = time.time_ns() + int(clock_error * 1e9)
-        data = Data(2, to, life, (100 * east, 0, 0), count, unix_ns, kind, payload)
-        self.send_raw((codec or self.codec).encode(data))
+    def send(self, payload, east=0, clock_error=0, codec=None, to=1):
+        unix_ns, self.place = time.time_ns() + int(clock_error * 1e9), (100 * east, 0, 0)
+        header = 2, to, self.session, next(self.stamps), self.place
+        data = Data(*header, next(self.counts[self.session]), unix_ns, "", payload)
+        self.send_raw(raw := (codec or self.codec).encode(data))
+        return raw
 
-    def meet(self, agent, **keys):
+    def meet(self, agent, duration=60, **keys):
         here = f"127.0.0.1:{self.listener.getsockname()[1]}"
         addresses = {1: f"127.0.0.1:{self.port}", 2: here}
         air = {"backend": "udp", "addresses": addresses, "wait": 0, **keys}
         vehicles = [{"count": 2, "backend": "static", "agent": agent}]
-        scenario = skyshoal.Scenario(duration=60, networks={"air": air}, vehicles=vehicles)
+        scenario = skyshoal.Scenario(duration=duration, networks={"air": air}, vehicles=vehicles)
         return self.run(scenario, only=[1])
 
     def hear(self, talk, **keys):
@@ -90,7 +110,7 @@ class Peer:
 
         async def listen(me):
             talk()
-            self.send(b"end", count=999, life=99)
+            self.send(b"end")
             heard = []
             while (packet := await me.receive()).data != b"end":
                 heard.append(packet.data.decode())
@@ -104,8 +124,12 @@ class Peer:
 def peer(run):
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
-        listener.settimeout(30)
-        yield Peer(listener, run)
+        peer = Peer(listener, run)
+        server = threading.Thread(target=peer.serve)
+        server.start()
+        yield peer
+        listener.sendto(b"", listener.getsockname())
+        server.join()
 
 
 def test_garbage_and_strangers_are_counted_and_ignored(peer):
@@ -123,15 +147,43 @@ def test_garbage_and_strangers_are_counted_and_ignored(peer):
 
 
 def test_a_duplicate_is_dropped_but_a_restarted_vehicle_is_heard(peer):
-    def talk():
-        peer.send(b"first")
-        peer.send(b"first")
-        peer.send(b"again", life=8)
+    async def listen(me):
+        peer.send_raw(peer.send(b"first"))
+        first = await me.receive()
+        peer.session = 8
+        peer.send(b"again")
+        return [first.data.decode(), (await me.receive()).data.decode()]
 
-    heard, result = peer.hear(talk)
-    assert heard == ["first", "again"]
+    result = peer.meet(listen)
+    assert result.results[1] == ["first", "again"]
     assert result.networks["air"]["datagrams"]["duplicate"] == 1
-    assert len(set(result.table("packets")["packet"])) == 3
+    assert len(set(result.table("packets")["packet"])) == 2
+
+
+def test_a_recording_of_an_earlier_flight_is_refused(peer):
+    recording = []
+    assert peer.hear(lambda: recording.append(peer.send(b"land")))[0] == ["land"]
+    peer.session = 8
+    heard, result = peer.hear(lambda: peer.send_raw(recording[0]))
+    assert heard == []
+    assert result.networks["air"]["datagrams"]["replayed"] == 1
+    assert "replayed" in result.summary["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"addresses": {1: "127.0.0.1:9", 2: "192.0.2.1:9"}},
+        {"addresses": {1: "0.0.0.0:9", 2: "127.0.0.1:9"}},
+        {"addresses": {1: "one.invalid:9", 2: "two.invalid:9"}},
+        {"broadcast": "192.0.2.255:9"},
+    ],
+)
+def test_beyond_loopback_no_socket_opens_without_a_key(peer, monkeypatch, keys):
+    monkeypatch.setattr(socket, "gethostbyname", lambda name: "192.0.2.1")
+    monkeypatch.setattr(Sockets, "open", lambda *_: pytest.fail("it went on to open sockets"))
+    with pytest.raises(ScenarioError, match="key_file: is needed"):
+        peer.meet("idle", **keys)
 
 
 def test_range_follows_the_senders_own_position(peer):
@@ -160,8 +212,8 @@ def test_only_a_receipt_makes_a_packet_delivered(peer):
         me.send(2, b"acknowledged")
         me.send(2, b"not acknowledged")
         await asyncio.sleep(0.05)
-        first = peer.codec.decode(peer.listener.recv(999))
-        receipts = Receipts(2, 1, 7, (0, 0, 0), first.life, [(first.count, 3_000_000)])
+        first = peer.inbox.get(timeout=30)
+        receipts = Receipts(2, 1, 7, 1, (0, 0, 0), first.session, [(first.count, 3_000_000)])
         peer.send_raw(peer.codec.encode(receipts))
         deadline = time.monotonic() + 2.5
         while time.monotonic() < deadline:
@@ -183,9 +235,10 @@ def test_a_key_keeps_others_out_however_its_file_was_saved(peer, tmp_path):
 
 
 def test_an_absent_vehicle_is_named(peer):
-    _, result = peer.hear(lambda: None, wait=0.2)
+    peer.session = None
+    result = peer.meet("idle", wait=0.2, duration=0.1)
     assert "without vehicles [2]" in result.summary["warnings"][0]
-    assert isinstance(peer.codec.decode(peer.listener.recv(999)), Hello)
+    assert isinstance(peer.inbox.get(timeout=30), Hello)
 
 
 def test_a_taken_port_is_named(peer):
@@ -223,7 +276,7 @@ def test_a_large_burst_in_one_process_loses_nothing(simulate):
 
 @given(st.binary(), st.text(), st.integers(0, 2**32 - 1), st.integers(0), st.integers(1, 255))
 def test_datagrams_survive_whole_and_fail_when_changed(payload, kind, count, where, flip):
-    codec, data = Codec("air"), Data(1, 2, 3, (-4, 5, 6), count, 7, kind, payload)
+    codec, data = Codec("air"), Data(1, 2, 3, 9, (-4, 5, 6), count, 7, kind, payload)
     raw = bytearray(codec.encode(data))
     assert codec.decode(bytes(raw)) == data
     raw[where % len(raw)] ^= flip

@@ -40,7 +40,13 @@ class End(gr.sync_block):
         return self.told["frequency"]
 
     def set_gain(self, gain, channel):
-        self.note(gain=gain)
+        self.note(gain=min(round(2 * gain) / 2, 31.5))
+
+    def get_gain(self, channel):
+        return self.told["gain"]
+
+    def get_gain_range(self, channel):
+        return uhd.meta_range_t(0, 31.5, 0.5)
 
     def get_antennas(self, channel):
         return ["TX/RX", "RX2"]

@@ -75,7 +75,7 @@ async def ping_pong(me):
 
 
 def test_packets_cross_a_stream_of_samples(simulate, uhd, tmp_path):
-    radio = {"tx_gain_db": 7, "rx_gain_db": 11, "rx_antenna": "RX2", "full_scale_dbm": -10}
+    radio = {"tx_gain_db": 7.2, "rx_gain_db": 11, "rx_antenna": "RX2", "full_scale_dbm": -10}
     patient = {"ack": True, "retries": 100, "ack_timeout": 0.5, "patience": 60}
     control = Control()
     networks = {"sdr": {"backend": "usrp", **uhd(**radio), **patient}}
@@ -94,6 +94,8 @@ def test_packets_cross_a_stream_of_samples(simulate, uhd, tmp_path):
     [
         ({}, {"frequency": 2.4e9}, r"cannot tune to 2\.4e\+09 Hz"),
         ({}, {"bitrate": 9e6}, "cannot sample at"),
+        ({"tx_gain_db": 60}, {}, r"31\.5 dB, not 60\. Set `tx_gain_db` from 0 to 31\.5"),
+        ({"rx_gain_db": 33}, {}, r"31\.5 dB, not 33\. Set `rx_gain_db`"),
         ({"tx_antenna": "J1"}, {}, "no antenna 'J1'.*TX/RX, RX2"),
         ({"fault": "unplugged"}, {"patience": 2}, "no samples for 2 s|not answered for 2 s"),
     ],

@@ -52,10 +52,10 @@ class Tank:
             if frame.kind in (Kind.PASS, Kind.LOAN)
         ]
 
-    def deliver(self, packet, receiver, time_ns):
+    def deliver(self, packet, receiver, time_ns, rssi_dbm):
         self.deliveries.append((packet, receiver, time_ns / SECOND))
 
-    def drop(self, packet, receiver, time_ns, reason):
+    def drop(self, packet, receiver, time_ns, reason, rssi_dbm):
         self.drops[reason] += 1
         self.closed.add(packet)
 

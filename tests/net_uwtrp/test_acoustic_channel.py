@@ -120,8 +120,8 @@ def test_frames_survive_encoding_and_a_flipped_bit_is_caught(frame, bit):
     codec = Codec(20)
     data = codec.encode(frame)
     assert codec.decode(data) == frame
-    cargo = len(frame.rows) * codec.row_size + sum(s.size(7) for s in frame.segments)
-    assert len(data) == codec.token_header + cargo
+    contents = len(frame.rows) * codec.row_size + sum(s.size(7) for s in frame.segments)
+    assert len(data) == codec.token_header + contents
     with pytest.raises(ValueError, match="CRC"):
         codec.decode((int.from_bytes(data) ^ 1 << bit % (8 * len(data))).to_bytes(len(data)))
 

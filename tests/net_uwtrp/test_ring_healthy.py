@@ -59,7 +59,7 @@ def test_a_saturated_ring_is_fair_and_has_no_collisions(tank, places):
     assert sea.sea.channel.collisions == 0
     assert jain([shares[vehicle] for vehicle in sea.ids]) >= 0.99
     assert set(sea.drops) == {"queue_full"}
-    assert len(sea.sea.accounts.open) <= len(places) * (64 + 4)
+    assert len(sea.sea.tracker.open) <= len(places) * (64 + 4)
 
 
 @pytest.mark.parametrize("sink", [1, 5])

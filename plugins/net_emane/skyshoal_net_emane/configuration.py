@@ -62,8 +62,9 @@ def _mac(settings: EmaneSettings, share: Path) -> dict[str, object]:
 def _phy(settings: EmaneSettings) -> dict[str, object]:
     return {
         "subid": 1,
-        # Under the default, 802.11 takes each frame for noise that drowns that same frame.
-        "noisemode": "outofband",
+        # With `all`, senders are noise to each other. 802.11 has a collision model of its own
+        # instead, and drops every frame under `all`.
+        "noisemode": "outofband" if settings.is_wifi else "all",
         "propagationmodel": "freespace" if settings.exponent is None else "precomputed",
         "frequency": round(settings.frequency),
         "frequencyofinterest": round(settings.frequency),

@@ -18,10 +18,13 @@ from skyshoal.backend import (
     Send,
     SettingError,
     nanoseconds,
+    packet_count,
+    packet_id,
 )
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.geo import to_geodetic
 from skyshoal_common.pathloss import path_loss_db
+from skyshoal_common.pending import PendingReceivers
 from skyshoal_net_emane import wire
 from skyshoal_net_emane.drops import DROP_TABLES, SENT_TABLES, DropReasons, packets_sent
 from skyshoal_net_emane.emulator import START_TIMEOUT, Asking, Emulator
@@ -34,10 +37,10 @@ _LONGEST_AIRTIME = 0.9
 _LEAST_ALTITUDE = 2.0
 """EMANE hides radios behind the sea's horizon, which for one at sea level is no way off."""
 _TAG_BYTES = 4
-"""The low half of a packet's id travels with it."""
+"""Each payload starts with its sender's count of packets, which identifies it on arrival."""
 _POLL_NS = SECOND // 2000
 _IDLE_POLL_NS = SECOND // 10
-_AUDIT_EVERY_NS = SECOND // 20
+_CHECK_LOSSES_EVERY_NS = SECOND // 20
 _MISSING_AFTER_NS = SECOND // 4
 """After a packet has left the air. It is then dropped, if EMANE has counted a drop on its link."""
 _GIVEN_UP_AFTER_NS = 3 * SECOND
@@ -56,14 +59,17 @@ class Emane(Network[EmaneSettings]):
         self._emulator, self._reasons = Emulator(), DropReasons()
         self._senders = {vehicle: Sender() for vehicle in spec.members}
         self._flights: dict[int, Flight] = {}
-        """The packets that EMANE was given and that are not yet accounted for."""
+        """The packets that EMANE was given and that still have pending receivers."""
+        self._pending = PendingReceivers(self.ledger, spec.members)
+        self._recalled: set[int] = set()
+        """Packets that were queued inside EMANE when their radio went off. It sends them anyway."""
         origin = context.plan.origin
         self._origin = attrs.evolve(origin, alt=max(origin.alt, _LEAST_ALTITUDE))
         self._places = np.full((len(spec.members), 3), np.nan)
         self._knows_rssi = not any(
             name.startswith(("fading", "fixedantenna")) for name in spec.settings.phy
         )
-        self._auditing = self._audit()
+        self._checking_losses = self._check_losses()
         self._check_at_ns = 0
         self._warned = False
 
@@ -106,16 +112,25 @@ class Emane(Network[EmaneSettings]):
     def send(self, packets: list[Send]) -> None:
         for packet in packets:
             sender = self._senders[packet.source]
-            receivers = {packet.destination}
-            if packet.destination == BROADCAST:
-                receivers = self._rows.keys() - {packet.source}
-            if not receivers:
-                self.ledger.close(packet.id, packet.time_ns)
-            elif len(sender) > self.spec.settings.queue and self._is_full(packet.source):
-                self.ledger.drop(packet.id, packet.destination, packet.time_ns, "queue_full")
-            else:
-                sender.waiting.append(Flight(packet, receivers))
+            self._pending.add(packet)
+            if len(sender) > self.spec.settings.queue and self._is_full(packet.source):
+                self._pending.abandon(packet.id, packet.time_ns, "queue_full")
+            elif self._pending.of(packet.id):
+                sender.waiting.append(Flight(packet))
                 self._release(sender)
+
+    def set_radio(self, vehicle: int, on: bool) -> None:
+        reason, sender = self.context.off_reason, self._senders[vehicle]
+        self._pending.set_radio(vehicle, on, reason)
+        if on or not sender:
+            return
+        waiting = list(sender.waiting)
+        sender.waiting.clear()
+        self._emulator.wait(self._count_aired(vehicle))
+        self._recalled.update(flight.packet.id for flight in sender.inside)
+        for flight in (*sender.inside, *waiting):
+            self._flights.pop(flight.packet.id, None)
+            self._pending.abandon(flight.packet.id, self.context.time_ns, reason)
 
     def advance(self, until_ns: int) -> int | None:
         if not self._members:
@@ -126,7 +141,7 @@ class Emane(Network[EmaneSettings]):
             self._check_at_ns = now_ns + _IDLE_POLL_NS
             self._emulator.child.check()
         self._listen()
-        next(self._auditing)
+        next(self._checking_losses)
         if self._emulator.longest_silence > _SILENCE_TO_REPORT:
             self._warn(f"it took over {_SILENCE_TO_REPORT} s to answer")
         return now_ns + _POLL_NS if self._flights else self._check_at_ns
@@ -139,10 +154,10 @@ class Emane(Network[EmaneSettings]):
             if sender.inside:
                 self._emulator.wait(self._count_aired(vehicle))
         aired = [flight for flight in self._flights.values() if flight.aired_ns is not None]
-        while any(flight.receivers for flight in aired):
+        while any(self._pending.of(flight.packet.id) for flight in aired):
             time.sleep(_POLL_NS / SECOND)
             self._listen()
-            next(self._auditing)
+            next(self._checking_losses)
         if self._members:
             self._emulator.child.check()
         return {"model": self.spec.settings.model}
@@ -181,7 +196,7 @@ class Emane(Network[EmaneSettings]):
         for flight in sender.release(self.context.wall_ns()):
             packet = flight.packet
             self._flights[packet.id] = flight
-            payload = packet.id.to_bytes(8)[-_TAG_BYTES:] + packet.data
+            payload = packet_count(packet.id).to_bytes(_TAG_BYTES) + packet.data
             raw = wire.pack_packet(packet.source, packet.destination or wire.EVERYONE, payload)
             self._emulator.transmit(packet.source, raw)
 
@@ -194,10 +209,12 @@ class Emane(Network[EmaneSettings]):
             source, destination, payload = packet
             if destination not in (receiver, wire.EVERYONE):
                 continue
-            flight = self._flights.get(source << 32 | int.from_bytes(payload[:_TAG_BYTES]))
-            if flight is None or receiver not in flight.receivers:
-                self._warn("it delivered a packet that had been given up")
+            identity = packet_id(source, int.from_bytes(payload[:_TAG_BYTES]))
+            if receiver not in self._pending.of(identity):
+                if identity not in self._recalled:
+                    self._warn("it delivered a packet that had been given up")
                 continue
+            flight = self._flights[identity]
             if flight.aired_ns is None:
                 self._senders[source].aired(flight.number, now_ns)
                 self._release(self._senders[source])
@@ -205,32 +222,32 @@ class Emane(Network[EmaneSettings]):
             if self._knows_rssi:
                 loss_db = self._loss_db[self._rows[source]][self._rows[receiver]]
                 rssi_dbm = self.spec.settings.power_dbm - loss_db
-            arrival_ns = max(unix_ns - zero_ns, flight.packet.time_ns)
-            self.ledger.deliver(flight.packet.id, receiver, arrival_ns, rssi_dbm)
-            self._account(flight, receiver)
+            self._pending.deliver(identity, receiver, unix_ns - zero_ns, rssi_dbm)
+            self._forget_if_settled(identity)
 
-    def _account(self, flight: Flight, receiver: int) -> None:
-        flight.receivers.remove(receiver)
-        if not flight.receivers:
-            del self._flights[flight.packet.id]
-            self.ledger.close(flight.packet.id, flight.given_ns)
+    def _forget_if_settled(self, packet: int) -> None:
+        if not self._pending.of(packet):
+            del self._flights[packet]
 
-    def _audit(self) -> Iterator[None]:
+    def _check_losses(self) -> Iterator[None]:
         """Looks into packets that have not arrived. While all do, it asks EMANE nothing."""
         while True:
             started_ns = self.context.wall_ns()
             for vehicle, sender in self._senders.items():
-                if sender.inside and sender.inside[0].given_ns < started_ns - _AUDIT_EVERY_NS:
+                if (
+                    sender.inside
+                    and sender.inside[0].given_ns < started_ns - _CHECK_LOSSES_EVERY_NS
+                ):
                     yield from self._count_aired(vehicle)
             missing = defaultdict(list)
             for flight in self._flights.values():
                 if self._overdue_ns(flight, started_ns) > _MISSING_AFTER_NS:
-                    for receiver in flight.receivers:
+                    for receiver in self._pending.of(flight.packet.id):
                         missing[receiver].append(flight)
             for receiver, flights in missing.items():
                 yield from self._explain(receiver, flights, started_ns)
             yield
-            while self.context.wall_ns() < started_ns + _AUDIT_EVERY_NS:
+            while self.context.wall_ns() < started_ns + _CHECK_LOSSES_EVERY_NS:
                 yield
 
     def _overdue_ns(self, flight: Flight, now_ns: int) -> int:
@@ -253,7 +270,7 @@ class Emane(Network[EmaneSettings]):
         self._listen()
         for flight in flights:
             packet = flight.packet
-            if receiver not in flight.receivers:
+            if receiver not in self._pending.of(packet.id):
                 continue
             reason = self._reasons.claim(packet.source, receiver, packet.destination == BROADCAST)
             if reason is None and self._overdue_ns(flight, now_ns) > _GIVEN_UP_AFTER_NS:
@@ -261,8 +278,8 @@ class Emane(Network[EmaneSettings]):
             if reason in _SIGNS_OF_OVERLOAD:
                 self._warn(f"it lost packets as `{reason}`")
             if reason:
-                self.ledger.drop(packet.id, receiver, max(flight.given_ns, packet.time_ns), reason)
-                self._account(flight, receiver)
+                self._pending.drop(packet.id, receiver, flight.given_ns, reason)
+                self._forget_if_settled(packet.id)
 
     def _warn(self, sign: str) -> None:
         if not self._warned:

@@ -33,7 +33,7 @@ _RESERVED = {
 @attrs.frozen
 class EmaneSettings:
     model: Literal["rfpipe", "ieee80211abg"] = setting(
-        "rfpipe", "EMANE's radio model. RF Pipe has no contention."
+        "rfpipe", "EMANE's radio model. RF Pipe never waits for a clear channel."
     )
     bitrate: float | None = setting(
         None,

@@ -1,4 +1,4 @@
-"""A sender's packets, from its queue until each receiver is accounted for."""
+"""A sender's packets, from its queue until they have gone on the air."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -15,8 +15,6 @@ fewer packets than EMANE's own queue of 255 holds."""
 @attrs.define
 class Flight:
     packet: Send
-    receivers: set[int]
-    """Those that have neither got it nor lost it."""
     number: int = 0
     """Among its sender's packets that EMANE was given, from 1."""
     given_ns: int = 0

@@ -22,7 +22,7 @@ class UdpSettings:
         "The subnet's broadcast address, as HOST:PORT. Default: a copy to each vehicle.",
     )
     key_file: Path | None = setting(
-        None, "A file with a secret that every vehicle has. Datagrams without it are ignored."
+        None, "A file with a secret that every vehicle has. Addresses beyond loopback need it."
     )
     mtu: int = setting(
         LARGEST_PAYLOAD, "The largest payload in bytes.", least=1, most=LARGEST_PAYLOAD

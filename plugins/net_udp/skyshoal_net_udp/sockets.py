@@ -23,10 +23,13 @@ class Sockets:
         self._own: dict[int, socket.socket] = {}
         self._addresses: dict[int, tuple[str, int]] = {}
 
-    def open(self, settings: UdpSettings, local: Sequence[int]) -> None:
+    def resolve(self, settings: UdpSettings) -> None:
+        """Looks up names once, so that the addresses that are judged are those that are used."""
         self._addresses = {vehicle: _find(text) for vehicle, text in settings.addresses.items()}
         if settings.broadcast:
             self._addresses[BROADCAST] = _find(settings.broadcast)
+
+    def open(self, settings: UdpSettings, local: Sequence[int]) -> None:
         for vehicle in local:
             own = self._listen(vehicle, self._addresses.get(vehicle, ("127.0.0.1", 0)))
             self._own[vehicle], self._addresses[vehicle] = own, own.getsockname()
@@ -60,6 +63,8 @@ class Sockets:
                     yield vehicle, listener.recv(65_536)
                 except BlockingIOError:
                     break
+                except ConnectionResetError:  # how Windows reports a send to a closed port
+                    continue
 
     def close(self) -> None:
         self._cleanup.close()

@@ -5,9 +5,11 @@ packet with neither by its timeout is `unknown`: it was lost, or its receipt was
 """
 
 import codecs
-import secrets
+import ipaddress
 import time
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from skyshoal import ScenarioError
@@ -19,19 +21,28 @@ from skyshoal.backend import (
     Send,
     SettingError,
     nanoseconds,
+    packet_count,
+    packet_id,
 )
 from skyshoal.scenario import NetworkSpec, Plan
+from skyshoal_common.addresses import split_address
+from skyshoal_common.pending import PendingReceivers
+from skyshoal_net_udp.replays import ReplayFilter
 from skyshoal_net_udp.settings import UdpSettings
 from skyshoal_net_udp.sockets import Sockets
-from skyshoal_net_udp.wire import Codec, Data, Datagram, Hello, Receipts
+from skyshoal_net_udp.wire import Answer, Codec, Data, Datagram, Hello, Receipts
 
 _POLL_NS = SECOND // 1000
 _RECEIPTS_EVERY_NS = SECOND // 5
 _RECEIPTS_A_DATAGRAM = 100
 _HELLO_EVERY = 0.1
-_REMEMBERED = 10_000
-"""How many packets from other machines are kept in mind, to know a duplicate."""
-_COUNT_MASK = 2**32 - 1
+_MAX_AGE_NS = 10 * SECOND
+"""A datagram that was under way for longer than this, and than `timeout`, counts as a replay."""
+_KEY_NEEDED = (
+    "is needed for addresses beyond loopback, or anyone on the network could pose as a vehicle. "
+    'Make one with `python -c "import secrets; print(secrets.token_hex())" > swarm.key`, copy it '
+    'to every vehicle, and set key_file = "swarm.key".'
+)
 
 
 class Udp(Network[UdpSettings]):
@@ -43,17 +54,18 @@ class Udp(Network[UdpSettings]):
         self._local = [vehicle for vehicle in spec.members if vehicle in context.run.local]
         self._remote = frozenset(spec.members) - context.run.local
         self._timeout_ns = nanoseconds(spec.settings.timeout)
-        self._life = secrets.randbits(32)
+        self._filter = ReplayFilter(max(_MAX_AGE_NS, self._timeout_ns))
         self._sockets = Sockets()
-        self._awaited: OrderedDict[int, tuple[int, set[int]]] = OrderedDict()
-        """By packet, oldest first: its deadline, and the receivers not yet accounted for."""
-        self._heard: set[int] = set()
-        self._seen: OrderedDict[tuple[int, ...], None] = OrderedDict()
+        self._pending = PendingReceivers(self.ledger, spec.members)
+        self._deadlines: OrderedDict[int, int] = OrderedDict()
+        """By packet, oldest first: when its pending receivers become `unknown`."""
         self._id_offsets: dict[tuple[int, int], int] = {}
         self._highest_count: Counter[int] = Counter()
         self._owed: defaultdict[tuple[int, int, int], list[tuple[int, int]]] = defaultdict(list)
+        """Receipts to send, by receiver, sender and the sender's session."""
         self._receipts_due_ns = 0
-        self._counts = dict.fromkeys(("received", "foreign", "duplicate", "late", "untimed"), 0)
+        self._next_hello: dict[int, float] = {}
+        self._counts = dict.fromkeys(("received", "foreign", "late", "untimed"), 0)
 
     @classmethod
     def check(cls, spec: NetworkSpec[UdpSettings], plan: Plan) -> None:
@@ -65,6 +77,9 @@ class Udp(Network[UdpSettings]):
             raise SettingError(
                 "key_file", f"{settings.key_file} must be a file with a secret in it"
             )
+        for text in filter(None, [*settings.addresses.values(), settings.broadcast]):
+            if not settings.key_file and _is_remote_number(split_address(text)[0]):
+                raise SettingError("key_file", _KEY_NEEDED)
 
     def start(self) -> None:
         settings = self.spec.settings
@@ -78,8 +93,11 @@ class Udp(Network[UdpSettings]):
                 'addresses = { 1 = "HOST:PORT", 2 = "HOST:PORT" }'
             )
         self._codec = Codec(self.spec.name, _secret(settings))
-        self._sockets.open(settings, self._local)
+        self._sockets.resolve(settings)
         self.hardware = self._sockets.leave_the_machine
+        if self.hardware and not settings.key_file:
+            raise ScenarioError(f"networks.{self.spec.name}.key_file: {_KEY_NEEDED}")
+        self._sockets.open(settings, self._local)
         if not self.context.run.unattended:
             self._wait_for_the_others()
 
@@ -88,31 +106,41 @@ class Udp(Network[UdpSettings]):
             self._transmit(packet)
             self._listen()  # or a burst to a vehicle of this process would overflow its socket
 
+    def set_radio(self, vehicle: int, on: bool) -> None:
+        self._pending.set_radio(vehicle, on, self.context.off_reason)
+
     def advance(self, until_ns: int) -> int | None:
         now_ns = self.context.wall_ns()  # before listening: what came by then is not given up
         self._listen()
-        while self._awaited:
-            packet, (deadline_ns, receivers) = next(iter(self._awaited.items()))
-            if deadline_ns > now_ns:
+        while self._deadlines:
+            packet, deadline_ns = next(iter(self._deadlines.items()))
+            if deadline_ns > now_ns and self._pending.of(packet):
                 break
-            for receiver in sorted(receivers):
-                self._settle(packet, receiver, until_ns, "unknown")
+            del self._deadlines[packet]
+            self._pending.give_up(packet, until_ns, "unknown")
         if self._owed and until_ns >= self._receipts_due_ns:
             self._send_receipts()
             self._receipts_due_ns = until_ns + _RECEIPTS_EVERY_NS
-        if not (self._awaited or (self._remote and self._local)):
+        if not (self._deadlines or (self._remote and self._local)):
             return None
         return max(until_ns, now_ns) + _POLL_NS  # a run that is behind need not make up polls
 
     def finish(self) -> dict[str, Any]:
         self._listen()
         self._send_receipts()
-        for packet, (_, receivers) in list(self._awaited.items()):
+        for packet in list(self.ledger.open.values()):
             # The ledger would show the rest of a partly heard broadcast as nothing at all.
-            if len(receivers) < len(self._receivers(self.ledger.open[packet])):
-                for receiver in sorted(receivers):
-                    self._settle(packet, receiver, self.context.time_ns, "unknown")
-        return {"datagrams": self._counts}
+            if len(self._pending.of(packet.id)) < len(self._pending.receivers(packet)):
+                self._pending.give_up(packet.id, self.context.time_ns, "unknown")
+        replayed = self._filter.replays + self._filter.held
+        refused = {"duplicate": self._filter.duplicates, "replayed": replayed}
+        if replayed:
+            self.context.log(
+                f"network {self.spec.name}: refused {replayed} datagrams that were not shown to be "
+                "new. They were replayed, or their sender cannot hear this vehicle.",
+                level="WARNING",
+            )
+        return {"datagrams": self._counts | refused}
 
     def close(self) -> None:
         self._sockets.close()
@@ -121,12 +149,9 @@ class Udp(Network[UdpSettings]):
         """So that the swarm starts together, and no first packet goes to a closed port."""
         wait = self.spec.settings.wait
         deadline = time.monotonic() + wait
-        while (silent := self._remote - self._heard) and time.monotonic() < deadline:
-            for vehicle in silent:
-                self._emit(Hello(*self._header(self._local[0], vehicle), wants_answer=True))
-            next_hello = time.monotonic() + _HELLO_EVERY
-            while self._remote - self._heard and time.monotonic() < next_hello:
-                self._listen(_HELLO_EVERY)
+        while (silent := self._remote - self._filter.answered) and time.monotonic() < deadline:
+            self._greet(silent)
+            self._listen(_HELLO_EVERY)
         if silent and wait:
             self.context.log(
                 f"network {self.spec.name}: started without vehicles {sorted(silent)}, which did "
@@ -134,28 +159,30 @@ class Udp(Network[UdpSettings]):
                 level="WARNING",
             )
 
-    def _header(self, source: int, destination: int) -> tuple[int, int, int, tuple[int, int, int]]:
+    def _greet(self, vehicles: Iterable[int]) -> None:
+        now = time.monotonic()
+        for vehicle in vehicles:
+            if now >= self._next_hello.get(vehicle, 0):
+                self._next_hello[vehicle] = now + _HELLO_EVERY
+                self._emit(Hello(*self._header(self._local[0], vehicle)))
+
+    def _header(
+        self, source: int, destination: int
+    ) -> tuple[int, int, int, int, tuple[int, int, int]]:
         east, north, up = (round(100 * x) for x in self.context.states.position[source].tolist())
-        return source, destination, self._life, (east, north, up)
+        return source, destination, self._filter.session, self._filter.stamp(), (east, north, up)
 
     def _emit(self, datagram: Datagram) -> None:
         self._sockets.send(datagram.source, datagram.destination, self._codec.encode(datagram))
 
-    def _receivers(self, packet: Send) -> list[int]:
-        if packet.destination != BROADCAST:
-            return [packet.destination]
-        return [vehicle for vehicle in self.spec.members if vehicle != packet.source]
-
     def _transmit(self, packet: Send) -> None:
-        receivers, now_ns = self._receivers(packet), self.context.wall_ns()
-        if not receivers:
-            self.ledger.close(packet.id, packet.time_ns)
-            return
-        self._awaited[packet.id] = now_ns + self._timeout_ns, set(receivers)
+        receivers, now_ns = self._pending.receivers(packet), self.context.wall_ns()
+        self._pending.add(packet)
+        self._deadlines[packet.id] = now_ns + self._timeout_ns
         unix_ns = time.time_ns() - max(0, now_ns - packet.time_ns)
         header = self._header(packet.source, packet.destination)
         raw = self._codec.encode(
-            Data(*header, packet.id & _COUNT_MASK, unix_ns, packet.kind, packet.data)
+            Data(*header, packet_count(packet.id), unix_ns, packet.kind, packet.data)
         )
         if packet.destination == BROADCAST and self.spec.settings.broadcast:
             refusals = [self._sockets.send(packet.source, BROADCAST, raw)] * len(receivers)
@@ -163,22 +190,11 @@ class Udp(Network[UdpSettings]):
             refusals = [self._sockets.send(packet.source, each, raw) for each in receivers]
         for receiver, refusal in zip(receivers, refusals, strict=True):
             if refusal:
-                self._settle(packet.id, receiver, packet.time_ns, refusal)
+                self._pending.drop(packet.id, receiver, packet.time_ns, refusal)
 
-    def _settle(self, packet: int, receiver: int, time_ns: int, reason: str = "") -> None:
-        _, receivers = self._awaited.get(packet, (0, set()))
-        if receiver not in receivers:
+    def _arrived(self, packet: int, receiver: int, time_ns: int) -> None:
+        if not self._pending.deliver(packet, receiver, time_ns):
             self._counts["late"] += 1
-            return
-        time_ns = max(time_ns, self.ledger.open[packet].time_ns)
-        if reason:
-            self.ledger.drop(packet, receiver, time_ns, reason)
-        else:
-            self.ledger.deliver(packet, receiver, time_ns)
-        receivers.remove(receiver)
-        if not receivers:
-            del self._awaited[packet]
-            self.ledger.close(packet, time_ns)
 
     def _listen(self, timeout: float = 0.0) -> None:
         for receiver, raw in self._sockets.receive(timeout):
@@ -186,12 +202,18 @@ class Udp(Network[UdpSettings]):
             if datagram is None or datagram.destination not in (receiver, BROADCAST):
                 self._ignore()
             elif datagram.source in self._remote:
-                self._from_afar(receiver, datagram)
-            elif datagram.life != self._life:
+                if isinstance(datagram, Hello):  # answering a replayed one does no harm
+                    header = self._header(receiver, datagram.source)
+                    self._emit(Answer(*header, datagram.session, datagram.stamp_ns))
+                for fresh in self._filter.admit(receiver, datagram):
+                    self._take_remote(fresh.receiver, fresh.datagram)
+            elif datagram.session != self._filter.session:
                 self._ignore()
             elif isinstance(datagram, Data) and datagram.source != receiver:
-                packet = datagram.source << 32 | datagram.count
-                self._settle(packet, receiver, self.context.wall_ns())
+                packet = packet_id(datagram.source, datagram.count)
+                self._arrived(packet, receiver, self.context.wall_ns())
+        if self._remote:
+            self._greet(self._filter.to_greet())
 
     def _ignore(self) -> None:
         self._count_and_warn(
@@ -205,41 +227,31 @@ class Udp(Network[UdpSettings]):
         if self._counts[counter] == 1:
             self.context.log(f"network {self.spec.name}: {warning}", level="WARNING")
 
-    def _from_afar(self, receiver: int, datagram: Datagram) -> None:
+    def _take_remote(self, receiver: int, datagram: Datagram) -> None:
         source = datagram.source
-        self._heard.add(source)
         self.context.states.position[source] = [cm / 100 for cm in datagram.position_cm]
         if isinstance(datagram, Data):
             self._adopt(receiver, datagram)
-        elif isinstance(datagram, Hello):
-            if datagram.wants_answer:
-                self._emit(Hello(*self._header(receiver, source), wants_answer=False))
-        elif datagram.your_life == self._life:
+        elif isinstance(datagram, Receipts) and datagram.your_session == self._filter.session:
             for count, transit_ns in datagram.arrivals:
-                if packet := self.ledger.open.get(receiver << 32 | count):
+                if packet := self.ledger.open.get(packet_id(receiver, count)):
                     arrival_ns = min(packet.time_ns + transit_ns, self.context.wall_ns())
-                    self._settle(packet.id, source, arrival_ns)
+                    self._arrived(packet.id, source, arrival_ns)
 
     def _adopt(self, receiver: int, data: Data) -> None:
-        source, identity = data.source, (receiver, data.source, data.life, data.count)
-        if identity in self._seen:
-            self._counts["duplicate"] += 1
-            return
-        self._seen[identity] = None
-        if len(self._seen) > _REMEMBERED:
-            self._seen.popitem(last=False)
+        source = data.source
         self._counts["received"] += 1
         # A packet keeps its sender's id, unless the sender has restarted and counts anew.
-        offset = self._id_offsets.setdefault((source, data.life), self._highest_count[source])
+        offset = self._id_offsets.setdefault((source, data.session), self._highest_count[source])
         self._highest_count[source] = max(self._highest_count[source], offset + data.count + 1)
-        packet = source << 32 | (offset + data.count) & _COUNT_MASK
+        packet = packet_id(source, packet_count(offset + data.count))
         now_ns, transit_ns = self.context.wall_ns(), self._transit_ns(data)
         sent_ns = max(0, now_ns - transit_ns)
         self.ledger.adopt(Send(sent_ns, source, packet, data.destination, data.payload, data.kind))
         self.ledger.deliver(packet, receiver, now_ns)
         self.ledger.close(packet, now_ns)
         if self.spec.settings.receipts:
-            self._owed[receiver, source, data.life].append((data.count, transit_ns))
+            self._owed[receiver, source, data.session].append((data.count, transit_ns))
 
     def _transit_ns(self, data: Data) -> int:
         """Processes share no time zero, so this rests on the two machines' calendar clocks."""
@@ -255,11 +267,18 @@ class Udp(Network[UdpSettings]):
         return 0
 
     def _send_receipts(self) -> None:
-        for (receiver, source, life), arrivals in self._owed.items():
+        for (receiver, source, session), arrivals in self._owed.items():
             for first in range(0, len(arrivals), _RECEIPTS_A_DATAGRAM):
                 some = arrivals[first : first + _RECEIPTS_A_DATAGRAM]
-                self._emit(Receipts(*self._header(receiver, source), life, some))
+                self._emit(Receipts(*self._header(receiver, source), session, some))
         self._owed.clear()
+
+
+def _is_remote_number(host: str) -> bool:
+    """False for a name, which only `start` looks up."""
+    with suppress(ValueError):
+        return not ipaddress.ip_address(host).is_loopback
+    return False
 
 
 def _secret(settings: UdpSettings) -> bytes:

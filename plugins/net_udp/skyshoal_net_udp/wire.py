@@ -10,37 +10,45 @@ _SEAL_BYTES = 8
 
 _Vehicle = Annotated[int, msgspec.Meta(ge=0, lt=2**16)]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+_Session = Annotated[int, msgspec.Meta(ge=0)]
 _Time = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
 class _Header(msgspec.Struct, array_like=True, frozen=True):
     source: _Vehicle
     destination: _Vehicle
-    life: _Count
-    """Drawn as the sender starts, to tell a restarted vehicle's packets from duplicates."""
+    session: _Session
+    """A random number that the sender's process draws as it starts."""
+    stamp_ns: _Time
+    """Since then, by the sender's clock. No two datagrams of a session have the same."""
     position_cm: tuple[int, int, int]
     """The sender's, so that `range` works between processes."""
 
 
 class Data(_Header, tag=1, frozen=True):
     count: _Count
-    """The low half of the packet's id."""
+    """The sender's count of packets, which with `source` makes the packet's id."""
     unix_ns: _Time
     kind: str
     payload: bytes
 
 
 class Receipts(_Header, tag=2, frozen=True):
-    your_life: _Count
+    your_session: _Session
     arrivals: list[tuple[_Count, _Time]]
     """Each packet's count, and the nanoseconds that it took."""
 
 
 class Hello(_Header, tag=3, frozen=True):
-    wants_answer: bool
+    """Asks for an `Answer`, which proves that the other's session is running now."""
 
 
-Datagram = Data | Receipts | Hello
+class Answer(_Header, tag=4, frozen=True):
+    your_session: _Session
+    your_stamp_ns: _Time
+
+
+Datagram = Data | Receipts | Hello | Answer
 
 
 class Codec:
@@ -48,7 +56,7 @@ class Codec:
 
     def __init__(self, network: str, secret: bytes = b"") -> None:
         self._key = hashlib.blake2s(
-            msgspec.msgpack.encode(["skyshoal/1", network, secret])
+            msgspec.msgpack.encode(["skyshoal/2", network, secret])
         ).digest()
         self._decoder = msgspec.msgpack.Decoder(Datagram)
 

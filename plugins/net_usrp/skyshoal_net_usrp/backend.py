@@ -1,4 +1,4 @@
-"""The network backend: hands packets to the worker, and accounts for what it reports."""
+"""The network backend: hands packets to the worker, and takes its reports."""
 
 import math
 import time
@@ -17,11 +17,12 @@ from skyshoal.backend import (
     Send,
     SettingError,
     nanoseconds,
+    packet_count,
 )
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.pathloss import path_loss_db
-from skyshoal_net_usrp.accounts import Accounts, number_of
 from skyshoal_net_usrp.install import find_python
+from skyshoal_net_usrp.outcomes import Outcomes
 from skyshoal_net_usrp.process import WorkerProcess
 from skyshoal_net_usrp.settings import UsrpSettings
 from skyshoal_net_usrp.worker.setup import Setup
@@ -41,7 +42,7 @@ class Usrp(Network[UsrpSettings]):
         self._simulated = spec.settings.frontend == "sim"
         self.mtu, self.wall_clock = spec.settings.mtu, spec.settings.paced
         self.hardware = not self._simulated
-        self._accounts = Accounts(context, spec.members, self._simulated)
+        self._outcomes = Outcomes(context, spec.members, self._simulated)
         self._worker: WorkerProcess | None = None
         self._orders: list[list[Any]] = []
         self._levels: dict[int, list[float]] = {}
@@ -83,12 +84,13 @@ class Usrp(Network[UsrpSettings]):
     def send(self, packets: list[Send]) -> None:
         for packet in packets:
             if packet.destination == BROADCAST or packet.destination in self.spec.members:
-                addresses = packet.source, packet.destination, number_of(packet)
-                self._order("send", packet.time_ns, *addresses, self._accounts.body(packet).hex())
+                addresses = packet.source, packet.destination, packet_count(packet.id)
+                self._order("send", packet.time_ns, *addresses, self._outcomes.add(packet).hex())
             else:
                 self.ledger.close(packet.id, packet.time_ns)
 
     def set_radio(self, vehicle: int, on: bool) -> None:
+        self._outcomes.set_radio(vehicle, on)
         if vehicle in self._local:
             self._order("switch", self.context.time_ns, vehicle, on)
             self.advance(self.context.time_ns)
@@ -110,12 +112,12 @@ class Usrp(Network[UsrpSettings]):
             time.sleep(0.001)
         self._unanswered.append(time.monotonic())
         self._take(self._worker.ask(self._orders, now))
-        self._accounts.finish()
+        self._outcomes.finish()
         return {
             "frontend": self.spec.settings.frontend,
             "radios": self._counts,
             "worker_lag": round(self._worst_lag, 4),
-            **self._accounts.counts,
+            **self._outcomes.counts,
         }
 
     def close(self) -> None:
@@ -201,7 +203,7 @@ class Usrp(Network[UsrpSettings]):
         self._take(worker.reports())
         if self._unanswered and now - self._unanswered[0] > self.spec.settings.patience:
             raise worker.stalled(self.spec.settings.patience)
-        self._accounts.expire()
+        self._outcomes.expire()
         return until_ns + _POLL_NS
 
     def _take(self, reports: list[Any]) -> None:
@@ -217,7 +219,7 @@ class Usrp(Network[UsrpSettings]):
             elif name == "warning":
                 self._warn(details[0])
             else:
-                self._accounts.take(name, max(0, time_ns), details)
+                self._outcomes.take(name, max(0, time_ns), details)
 
     def _note_lag(self, lag: float) -> None:
         if lag > _LAG_TO_REPORT >= self._worst_lag:

@@ -1,5 +1,6 @@
 """The two backends: a `Sea` behind the kernel's interface."""
 
+import math
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -9,8 +10,8 @@ from skyshoal import BackendError
 from skyshoal.backend import Extra, Network, Send, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_net_uwtrp.capability import Entry, Ring, View, Wish
-from skyshoal_net_uwtrp.cargo import Vitals
 from skyshoal_net_uwtrp.channel import Budget
+from skyshoal_net_uwtrp.frame_contents import Vitals
 from skyshoal_net_uwtrp.frames import addresses
 from skyshoal_net_uwtrp.sea import AlohaSea, RingSea, Sea, fragment_size
 from skyshoal_net_uwtrp.settings import AcousticSettings, RingSettings
@@ -54,7 +55,7 @@ class Acoustic(Network[S], Generic[S, W]):
 
     def awaited(self) -> bool:
         """Whether anything in the water could reach an agent."""
-        return bool(self.sea.accounts.open)
+        return bool(self.sea.tracker.open)
 
     def move(self) -> None:
         self.sea.channel.positions = self.context.states.position[self._rows].tolist()
@@ -144,6 +145,8 @@ class Uwtrp(Acoustic[RingSettings, RingSea]):
         vehicle = self.sea.ids[address]
         top_speed = getattr(self.context.plan.vehicle(vehicle).settings, "max_speed", 0.0)
         energy = self.context.states.energy.item(vehicle)
+        if math.isnan(energy):  # unknown, for which the table has no code
+            energy = 0.0
         return Vitals(self.sea.channel.positions[address], top_speed, energy)
 
     def _on_turn(self, address: int) -> None:
@@ -172,7 +175,7 @@ class Uwtrp(Acoustic[RingSettings, RingSea]):
                 row.position,
                 named(row.links),
                 bool(members >> other & 1),
-                station.courier.waiting if other == address else bool(table.sending >> other & 1),
+                station.transport.waiting if other == address else bool(table.sending >> other & 1),
                 row.top_speed_dm_s / 10,
                 row.energy_wh,
             )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import StrEnum, auto
 
 from skyshoal.backend import Send
-from skyshoal_net_uwtrp.cargo import Cargo, Vitals
+from skyshoal_net_uwtrp.frame_contents import FrameContents, Vitals
 from skyshoal_net_uwtrp.frames import Frame, Kind, Row, Token, addresses
 from skyshoal_net_uwtrp.order import clockwise, shortest_tour
 from skyshoal_net_uwtrp.rules import Rules
@@ -30,7 +30,7 @@ class RingStation(Station):
     def __init__(self, port: Port, rules: Rules, vitals: Callable[[], Vitals]) -> None:
         super().__init__(port)
         self.rules, self.table = rules, Table(port.address)
-        self._cargo = Cargo(port, rules, self.table, vitals)
+        self._contents = FrameContents(port, rules, self.table, vitals)
         self._bit = 1 << port.address
         self.token: Token | None = None
         """The newest that it has heard or sent."""
@@ -50,7 +50,7 @@ class RingStation(Station):
 
     def submit(self, packet: Send, destination: int) -> None:
         if self._leaving:
-            self.port.accounts.refuse(packet, "left_ring")
+            self.port.tracker.refuse(packet, "left_ring")
         else:
             super().submit(packet, destination)
 
@@ -79,7 +79,7 @@ class RingStation(Station):
     def hear(self, frame: Frame, strong: bool) -> None:
         self.table.learn(frame, strong)
         if frame.segments:
-            self._cargo.unload(frame, relaying=not self._leaving)
+            self._contents.unload(frame, relaying=not self._leaving)
         if self.state is State.LEFT:
             self.token = frame.token or self.token
         elif frame.token:
@@ -137,7 +137,7 @@ class RingStation(Station):
         if silent or self.port.events.now < self._busy_until:
             return
         if kind is Kind.APPLY:
-            self._transmit(Frame(kind, self.address, rows=(self._cargo.own_row(),)))
+            self._transmit(Frame(kind, self.address, rows=(self._contents.own_row(),)))
         elif self.token:
             self._transmit(Frame(kind, self.address, token=self.token))
 
@@ -148,7 +148,9 @@ class RingStation(Station):
         self.alarm.set(first + self.address * self.rules.t1, self._announce)
 
     def _announce(self) -> None:
-        airtime = self._transmit(Frame(Kind.ANNOUNCE, self.address, rows=(self._cargo.own_row(),)))
+        airtime = self._transmit(
+            Frame(Kind.ANNOUNCE, self.address, rows=(self._contents.own_row(),))
+        )
         self._initiator = not self.table.links
         if self._initiator:
             self.state = State.HOLD_TOKEN
@@ -290,12 +292,12 @@ class RingStation(Station):
         assert self.token
         token, turn, self._turn = self.token, self._turn, False
         members = token.members | self.table.links & ~token.visited
-        rows, segments = self._cargo.load(turn, members)
-        leaving = self._leaving and not self.courier.waiting and kind is Kind.PASS
+        rows, segments = self._contents.load(turn, members)
+        leaving = self._leaving and not self.transport.waiting and kind is Kind.PASS
         if leaving:
             members &= ~self._bit
         token = self.token = token._replace(hop=token.hop + 1, members=members)
-        more = bool(self.courier.own)
+        more = bool(self.transport.own)
         self._pass = Frame(kind, self.address, successor, token, rows, segments, more, leaving)
         self.state, self._retries = State.PASSING, self.rules.settings.retries
         self._send_pass()
@@ -332,7 +334,7 @@ class RingStation(Station):
 
     def _forget_pass(self, done: bool = True) -> None:
         if self._pass:
-            self.port.accounts.release(self._pass.segments)
+            self.port.tracker.release(self._pass.segments)
             if done and self._pass.leaving and self._leaving:
                 self.state = State.LEFT
                 self.alarm.cancel()

@@ -6,16 +6,17 @@ from random import Random
 from typing import Generic, TypeVar
 
 from skyshoal.backend import BROADCAST, MAX_MTU, Send, SettingError, derive_seed
-from skyshoal_net_uwtrp.accounts import Accounts, Fates
-from skyshoal_net_uwtrp.cargo import Vitals
+from skyshoal_common.pending import Fates
 from skyshoal_net_uwtrp.channel import Budget, Channel
-from skyshoal_net_uwtrp.courier import Courier
 from skyshoal_net_uwtrp.events import Events
+from skyshoal_net_uwtrp.frame_contents import Vitals
 from skyshoal_net_uwtrp.frames import ALL, LONGEST_FRAGMENT, Codec, Frame
 from skyshoal_net_uwtrp.ring import RingStation
 from skyshoal_net_uwtrp.rules import Rules
 from skyshoal_net_uwtrp.settings import RingSettings
 from skyshoal_net_uwtrp.station import AlohaStation, Port, Station
+from skyshoal_net_uwtrp.tracker import Tracker
+from skyshoal_net_uwtrp.transport import Transport
 
 S = TypeVar("S", bound=Station)
 
@@ -46,7 +47,7 @@ class Sea(Generic[S]):
     def __init__(self, budget: Budget, ids: Sequence[int], fates: Fates, seed: int) -> None:
         self.ids, self.events = tuple(ids), Events()
         self.addresses = {vehicle: address for address, vehicle in enumerate(ids)}
-        self.accounts = Accounts(ids, self.events, fates, budget.turnaround_ns)
+        self.tracker = Tracker(ids, self.events, fates, budget.turnaround_ns)
         dice = [Random(derive_seed(seed, "channel", vehicle)) for vehicle in ids]
         self.channel = Channel(budget, self.events, self, dice)
         self.frames = 0
@@ -62,8 +63,8 @@ class Sea(Generic[S]):
                 address,
                 self.events,
                 Random(derive_seed(seed, "station", vehicle)),
-                Courier(address, self.accounts, fragment, queue),
-                self.accounts,
+                Transport(address, self.tracker, fragment, queue),
+                self.tracker,
                 self._transmit,
             )
             for address, vehicle in enumerate(ids)
@@ -76,6 +77,7 @@ class Sea(Generic[S]):
         self.stations[self.addresses[packet.source]].submit(packet, to)
 
     def switch(self, vehicle: int, on: bool, reason: str = "radio_off") -> None:
+        self.tracker.pending.set_radio(vehicle, on, reason)
         self.channel.switch(self.addresses[vehicle], on, reason)
         self.stations[self.addresses[vehicle]].switch(on, reason)
 
@@ -87,10 +89,10 @@ class Sea(Generic[S]):
 
     def missed(self, receiver: int, frame: bytes, reason: str) -> None:
         for segment in self._decode(frame).segments:
-            self.accounts.blame(segment, receiver, reason)
+            self.tracker.miss(segment, receiver, reason)
 
     def faded(self, frame: bytes) -> None:
-        self.accounts.release(self._decode(frame).segments)
+        self.tracker.release(self._decode(frame).segments)
 
     def _transmit(self, frame: Frame) -> int:
         data = self._codec.encode(frame)
@@ -98,7 +100,7 @@ class Sea(Generic[S]):
         self.frames += 1
         self.data_bytes[frame.source] += payload
         self.overhead_bytes[frame.source] += len(data) - payload
-        self.accounts.hold(frame.segments)
+        self.tracker.hold(frame.segments)
         if self.tap:
             self.tap(frame, data)
         return self.channel.transmit(frame.source, data)

@@ -6,10 +6,10 @@ from random import Random
 from typing import NamedTuple
 
 from skyshoal.backend import Send
-from skyshoal_net_uwtrp.accounts import Accounts
-from skyshoal_net_uwtrp.courier import Courier
 from skyshoal_net_uwtrp.events import Alarm, Events
 from skyshoal_net_uwtrp.frames import ALL, Frame, Kind
+from skyshoal_net_uwtrp.tracker import Tracker
+from skyshoal_net_uwtrp.transport import Transport
 
 
 class Port(NamedTuple):
@@ -18,26 +18,26 @@ class Port(NamedTuple):
     address: int
     events: Events
     random: Random
-    courier: Courier
-    accounts: Accounts
+    transport: Transport
+    tracker: Tracker
     transmit: Callable[[Frame], int]
     """Starts a frame now, and returns its airtime."""
 
 
 class Station(ABC):
     def __init__(self, port: Port) -> None:
-        self.port, self.address, self.courier = port, port.address, port.courier
+        self.port, self.address, self.transport = port, port.address, port.transport
         self.alarm = Alarm(port.events)
 
     def submit(self, packet: Send, destination: int) -> None:
-        self.courier.submit(packet, destination)
+        self.transport.submit(packet, destination)
 
     @abstractmethod
     def hear(self, frame: Frame, strong: bool) -> None: ...
 
     def switch(self, on: bool, reason: str) -> None:
         self.alarm.cancel()
-        self.courier.discard(reason)
+        self.transport.discard(reason)
 
 
 class AlohaStation(Station):
@@ -54,13 +54,13 @@ class AlohaStation(Station):
 
     def hear(self, frame: Frame, strong: bool) -> None:
         for segment in frame.segments:
-            if segment.destination in (self.address, ALL) and self.courier.is_new(segment):
-                self.courier.accept(segment)
+            if segment.destination in (self.address, ALL) and self.transport.is_new(segment):
+                self.transport.accept(segment)
 
     def _send(self) -> None:
-        self._busy = bool(self.courier.own)
+        self._busy = bool(self.transport.own)
         if self._busy:
-            segments = (self.courier.own.popleft(),)
+            segments = (self.transport.own.popleft(),)
             airtime = self.port.transmit(Frame(Kind.DATA, self.address, segments=segments))
-            self.port.accounts.release(segments)
+            self.port.tracker.release(segments)
             self.port.events.at(self.port.events.now + airtime, self._send)

@@ -41,11 +41,13 @@ class _Tally:
         self.by_source: Counter[int] = Counter()
         self.delay_ns = 0
 
-    def deliver(self, packet: int, receiver: int, time_ns: int) -> None:
+    def deliver(self, packet: int, receiver: int, time_ns: int, rssi_dbm: float) -> None:
         self.by_source[packet & 0xFF] += 1
         self.delay_ns += time_ns - (packet >> 8)
 
-    def drop(self, packet: int, receiver: int, time_ns: int, reason: str) -> None: ...
+    def drop(
+        self, packet: int, receiver: int, time_ns: int, reason: str, rssi_dbm: float
+    ) -> None: ...
 
     def close(self, packet: int, time_ns: int, reason: str) -> None: ...
 

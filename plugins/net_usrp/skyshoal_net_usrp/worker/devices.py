@@ -23,6 +23,7 @@ _POWER_TAG = pmt.intern("skyshoal_power")
 _BLOCK = 256
 """Samples to a measurement of power."""
 _FLOOR_SECONDS = 5
+_GAIN_TOLERANCE_DB = 0.5
 _TUNING_TOLERANCE = 1000.0
 _WATCH_EVERY = 0.25
 
@@ -97,8 +98,9 @@ class Device:
         try:
             source = uhd.usrp_source(radio["args"], stream)
             sink = uhd.usrp_sink(radio["args"], stream, LENGTH_TAG)
-            self._tune(source, setup, radio["frequency"], radio["rx_gain_db"], radio["rx_antenna"])
-            self._tune(sink, setup, radio["frequency"], radio["tx_gain_db"], radio["tx_antenna"])
+            for end, side in ((source, "rx"), (sink, "tx")):
+                self._tune(end, setup, radio["frequency"], radio[f"{side}_antenna"])
+                self._set_gain(end, f"{side}_gain_db", radio[f"{side}_gain_db"])
         except (RuntimeError, ValueError, LookupError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
             raise Refusal(
@@ -125,7 +127,7 @@ class Device:
         burst = pmt.init_c32vector(len(samples), (_AMPLITUDE * samples).tolist())
         self._bursts.to_basic_block()._post(pmt.intern("pdus"), pmt.cons(pmt.PMT_NIL, burst))
 
-    def _tune(self, end: Any, setup: Setup, frequency: float, gain: float, antenna: str) -> None:
+    def _tune(self, end: Any, setup: Setup, frequency: float, antenna: str) -> None:
         """UHD takes the nearest value that it can, and only logs it. Here that is an error."""
         end.set_samp_rate(setup.sample_rate)
         if not math.isclose(end.get_samp_rate(), setup.sample_rate, rel_tol=1e-4):
@@ -144,12 +146,21 @@ class Device:
                 f"{self.title} cannot tune to {frequency:g} Hz; its nearest is "
                 f"{end.get_center_freq(0):g}. Set a `frequency` that its daughterboard covers."
             )
-        end.set_gain(gain, 0)
         if antenna:
             if antenna not in end.get_antennas(0):
                 choices = ", ".join(end.get_antennas(0))
                 raise Refusal(f"{self.title} has no antenna {antenna!r} there. Choices: {choices}.")
             end.set_antenna(antenna, 0)
+
+    def _set_gain(self, end: Any, key: str, gain_db: float) -> None:
+        """UHD clips a gain to the device's range without a word. Rounding to a step is allowed."""
+        end.set_gain(gain_db, 0)
+        actual, allowed = end.get_gain(0), end.get_gain_range(0)
+        if abs(actual - gain_db) > max(allowed.step(), _GAIN_TOLERANCE_DB):
+            raise Refusal(
+                f"{self.title} took a gain of {actual:g} dB, not {gain_db:g}. Set `{key}` from "
+                f"{allowed.start():g} to {allowed.stop():g}."
+            )
 
 
 class Devices:

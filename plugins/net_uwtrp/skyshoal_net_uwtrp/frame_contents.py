@@ -1,4 +1,4 @@
-"""What rides with the token: rows of the table, and payloads on their way across the ring."""
+"""Fills and reads a token frame: rows of the ring's table, and segments of payloads."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ def _clip(value: float, least: int, most: int) -> int:
     return round(min(max(value, least), most))
 
 
-class Cargo:
+class FrameContents:
     def __init__(
         self, port: Port, rules: Rules, table: Table, vitals: Callable[[], Vitals]
     ) -> None:
@@ -37,7 +37,7 @@ class Cargo:
             (_clip(east, -far, far), _clip(north, -far, far), _clip(up, -deep, deep)),
             _clip(top_speed * 10, 0, 127),
             _clip(energy / 3600, 0, 65_535),
-            bool(self._port.courier.own),
+            bool(self._port.transport.own),
             table.strong,
         )
         self._reported_in = self._period()
@@ -45,18 +45,18 @@ class Cargo:
 
     def load(self, turn: bool, members: int) -> tuple[tuple[Row, ...], tuple[Segment, ...]]:
         """A station sends its own data only in its turn, however often the token comes by."""
-        rules, table, courier = self._rules, self._table, self._port.courier
+        rules, table, transport = self._rules, self._table, self._port.transport
         size, rows = rules.codec.row_size, []
         if not self._data_first and (row := self._next_row(turn)):
             rows.append(row)
         room = rules.room - size * len(rows)
-        segments = courier.load(
+        segments = transport.load(
             room,
             turn,
             lambda s: ALL if s.destination == ALL else table.route(s.destination, members),
         )
         # Where a frame cannot hold a row and a fragment, the two take turns.
-        self._data_first = bool(rows) and not segments and courier.waiting
+        self._data_first = bool(rows) and not segments and transport.waiting
         room -= sum(segment.size(self._port.address) for segment in segments)
         while room >= size and len(rows) < MOST_ROWS and (row := self._next_row(turn)):
             rows.append(row)
@@ -64,16 +64,16 @@ class Cargo:
         return tuple(rows), segments
 
     def unload(self, frame: Frame, relaying: bool) -> None:
-        me, courier = self._port.address, self._port.courier
+        me, transport = self._port.address, self._port.transport
         for segment in frame.segments:
             destination, via = segment.destination, segment.via
-            if (destination == me or via in (me, ALL)) and courier.is_new(segment):
+            if (destination == me or via in (me, ALL)) and transport.is_new(segment):
                 if destination in (me, ALL):
-                    courier.accept(segment)
+                    transport.accept(segment)
                 if destination == me or (destination == ALL and not self._rules.settings.flood):
                     continue
                 if relaying and (via == me or self._table.beyond(frame.source, segment.origin)):
-                    courier.relay(segment)
+                    transport.relay(segment)
 
     def _next_row(self, turn: bool) -> Row | None:
         table = self._table

@@ -2,35 +2,36 @@
 
 import math
 import struct
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from skyshoal.backend import BROADCAST, SECOND, NetworkContext, Send, nanoseconds
+from skyshoal.backend import SECOND, NetworkContext, Send, nanoseconds, packet_id
+from skyshoal_common.pending import PendingReceivers
 
 _LINGER_NS = 2 * SECOND
-"""How long after a real burst a receiver on this machine may still come up with it."""
-_NEVER_SENT = ("queue_full", "channel_busy", "radio_off")
-_NUMBER_MASK = 2**32 - 1
+"""How long after a real burst a receiver on this machine may still report it."""
 _POSITION = struct.Struct(">3f")
 
 
-def number_of(packet: Send) -> int:
-    return packet.id & _NUMBER_MASK
-
-
-class Accounts:
+class Outcomes:
     def __init__(self, context: NetworkContext, members: Sequence[int], simulated: bool) -> None:
         self._context, self._ledger, self._members = context, context.ledger, members
         self._remote = frozenset(members) - context.run.local
         self._simulated = simulated
-        self._reached: defaultdict[int, set[int]] = defaultdict(set)
-        self._misses: defaultdict[int, dict[int, tuple[str, float]]] = defaultdict(dict)
+        self._pending = PendingReceivers(context.ledger, members)
+        self._off_reasons: dict[int, str] = {}
         self._lingering: deque[tuple[int, int, str]] = deque()
         self.counts = {} if simulated else {"unexpected": 0}
 
-    def body(self, packet: Send) -> bytes:
-        """What goes on the air. Another machine needs the sender's position, to apply `range`."""
+    def set_radio(self, vehicle: int, on: bool) -> None:
+        self._pending.set_radio(vehicle, on, self._context.off_reason)
+        if not on:
+            self._off_reasons[vehicle] = self._context.off_reason
+
+    def add(self, packet: Send) -> bytes:
+        """Returns what goes on the air. Other machines need the sender's position, for `range`."""
+        self._pending.add(packet)
         position = self._context.states.position[packet.source]
         return (_POSITION.pack(*position) if self._remote else b"") + _content(packet)
 
@@ -39,14 +40,15 @@ class Accounts:
             self._heard(time_ns, *details)
         elif report == "missed":
             receiver, source, number, reason, rssi_dbm = details
-            if (packet := source << 32 | number) in self._ledger.open:
-                self._misses[packet][receiver] = reason, _or_nan(rssi_dbm)
+            self._pending.miss(packet_id(source, number), receiver, reason, _or_nan(rssi_dbm))
         else:
             source, number, how = details
+            if how == "radio_off":
+                how = self._off_reasons[source]
             if self._simulated or how not in ("sent", "no_ack"):
-                self._close(time_ns, source << 32 | number, how)
+                self._close(time_ns, packet_id(source, number), how)
             else:
-                self._lingering.append((time_ns, source << 32 | number, how))
+                self._lingering.append((time_ns, packet_id(source, number), how))
 
     def expire(self) -> None:
         while self._lingering and self._lingering[0][0] + _LINGER_NS < self._context.time_ns:
@@ -67,7 +69,7 @@ class Accounts:
         rssi_dbm: float | None,
         airtime: float,
     ) -> None:
-        packet, body = source << 32 | number, bytes.fromhex(body_hex)
+        packet, body = packet_id(source, number), bytes.fromhex(body_hex)
         skipped = _POSITION.size if self._remote else 0
         position, content = body[:skipped], body[skipped:]
         if source in self._remote and content:
@@ -82,29 +84,21 @@ class Accounts:
             self._ledger.close(packet, time_ns)
             return
         sent = self._ledger.open.get(packet)
-        if sent and content == _content(sent) and receiver not in self._reached[packet]:
-            self._reached[packet].add(receiver)
-            self._ledger.deliver(packet, receiver, max(time_ns, sent.time_ns), _or_nan(rssi_dbm))
+        if sent and content == _content(sent) and receiver in self._pending.of(packet):
+            self._pending.deliver(packet, receiver, time_ns, _or_nan(rssi_dbm))
         elif not self._simulated:
             self.counts["unexpected"] += 1
 
     def _close(self, time_ns: int, packet: int, how: str) -> None:
-        """The sender is through with a packet: accounts for each receiver not yet reached."""
-        reached, misses = self._reached.pop(packet, set()), self._misses.pop(packet, {})
+        """The sender has finished with a packet: reports each receiver that it has not reached."""
         if (sent := self._ledger.open.get(packet)) is None:
             return
-        time_ns = max(time_ns, sent.time_ns)
         if how == "acknowledged":
-            self._ledger.deliver(packet, sent.destination, time_ns)
-        elif how in _NEVER_SENT:
-            self._ledger.close(packet, time_ns, how)
+            self._pending.deliver(packet, sent.destination, time_ns)
+        elif how in ("sent", "no_ack"):
+            self._pending.give_up(packet, time_ns, "unknown" if how == "sent" else how)
         else:
-            everyone = [each for each in self._members if each != sent.source]
-            unexplained = "no_ack" if how == "no_ack" else "unknown", math.nan
-            for receiver in everyone if sent.destination == BROADCAST else [sent.destination]:
-                if receiver not in reached:
-                    self._ledger.drop(packet, receiver, time_ns, *misses.get(receiver, unexplained))
-            self._ledger.close(packet, time_ns)
+            self._pending.abandon(packet, time_ns, how)
 
 
 def _content(packet: Send) -> bytes:

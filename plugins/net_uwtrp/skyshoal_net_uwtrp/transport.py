@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 
 from skyshoal.backend import Send
-from skyshoal_net_uwtrp.accounts import Accounts
 from skyshoal_net_uwtrp.frames import SEQUENCES, Segment
+from skyshoal_net_uwtrp.tracker import Tracker
 
 _REMEMBERED = 4096
 """Sequence numbers, for each origin. Four times the longest queue."""
@@ -16,9 +16,9 @@ _UNFINISHED = 8
 """Payloads of one origin that may await further fragments."""
 
 
-class Courier:
-    def __init__(self, address: int, accounts: Accounts, fragment: int, queue: int) -> None:
-        self._address, self._accounts = address, accounts
+class Transport:
+    def __init__(self, address: int, tracker: Tracker, fragment: int, queue: int) -> None:
+        self._address, self._tracker = address, tracker
         self._fragment, self._limit = fragment, queue
         self.own: deque[Segment] = deque()
         self._queues = {address: self.own}
@@ -32,23 +32,23 @@ class Courier:
         data, size = packet.data, self._fragment
         pieces = [data[at : at + size] for at in range(0, len(data) or 1, size)]
         payload = self._address, self._sequence
-        if len(self.own) + len(pieces) > self._limit or payload in self._accounts.open:
-            self._accounts.refuse(packet, "queue_full")
+        if len(self.own) + len(pieces) > self._limit or payload in self._tracker.open:
+            self._tracker.refuse(packet, "queue_full")
             return
-        self._accounts.begin(payload, packet)
+        self._tracker.begin(payload, packet)
         for part, piece in enumerate(pieces):
             place = self._sequence, part, len(pieces)
             self.own.append(Segment(self._address, destination, destination, *place, piece))
-            self._accounts.hold([self.own[-1]])
+            self._tracker.hold([self.own[-1]])
             self._sequence = (self._sequence + 1) % SEQUENCES
 
     def relay(self, segment: Segment) -> None:
         queue = self._queues.setdefault(segment.origin, deque())
         if len(queue) < self._limit:
             queue.append(segment)
-            self._accounts.hold([segment])
+            self._tracker.hold([segment])
         else:
-            self._accounts.blame(segment, self._address, "queue_full")
+            self._tracker.miss(segment, self._address, "queue_full")
 
     def load(self, room: int, own: bool, via: Callable[[Segment], int]) -> tuple[Segment, ...]:
         """Takes what fits, for the origin with the least so far. The caller releases the copies."""
@@ -77,7 +77,7 @@ class Courier:
 
     def discard(self, reason: str) -> None:
         for queue in self._queues.values():
-            self._accounts.release(queue, reason)
+            self._tracker.release(queue, reason)
             queue.clear()
 
     def is_new(self, segment: Segment) -> bool:
@@ -107,4 +107,4 @@ class Courier:
                     del unfinished[next(iter(unfinished))]
                 return
             data = b"".join(piece for _, piece in sorted(unfinished.pop(payload[1]).items()))
-        self._accounts.deliver(payload, self._address, data)
+        self._tracker.deliver(payload, self._address, data)
