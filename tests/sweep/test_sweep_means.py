@@ -169,7 +169,7 @@ def grid_page(speeds):
 
 def test_two_keys_have_units_the_best_marked_and_no_line_hidden():
     text, figure = grid_page([5, 20, 30])
-    assert "<th>cruise_speed</th><th>count</th><th>Mean, kJ</th>" in text
+    assert "<th>cruise speed</th><th>count</th><th>Mean, kJ</th>" in text
     assert re.findall(r'mean">(\S+) <mark>best', text) == ["5"]
     assert [(line["name"], line["y"][1]) for line in figure["data"]] == [("5", 10), ("20 | 30", 40)]
     assert figure["layout"]["yaxis"]["title"]["text"] == "mean.energy (kJ)"

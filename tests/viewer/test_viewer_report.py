@@ -174,7 +174,7 @@ def legend(plate):
     return [text.get_text() for each in plate.figure.legends for text in each.get_texts()]
 
 
-def test_broadcasts_that_nobody_hears_are_a_share_of_those_sent(simulate):
+def test_broadcasts_that_nobody_hears_are_a_share_of_all_attempts(simulate):
     async def beacon(me):
         for _ in range(20 if me.id == 1 else 0):
             await asyncio.sleep(1)
@@ -182,9 +182,9 @@ def test_broadcasts_that_nobody_hears_are_a_share_of_those_sent(simulate):
 
     away = {"at": 15.5, "action": "set", "network": "air", "values": {"range": 1}}
     run = Study(simulate(beacon, count=3, backend="static", events=[away]), "")
-    assert worst_links(run.networks) == [(5, 20, "air", 1, 0, {"out_of_range": 5})]
+    assert worst_links(run.networks) == [(5, 15 * 2 + 5, "air", 1, 0, {"out_of_range": 5})]
     plate = next(plate for plate in network_plates([run]) if plate.name == "drops-by-link")
-    assert [text.get_text() for text in plate.figure.axes[0].texts] == ["25%"]
+    assert [text.get_text() for text in plate.figure.axes[0].texts] == ["14%"]
     assert run.events == [(15.5, "Changed on air: range = 1")]
 
 

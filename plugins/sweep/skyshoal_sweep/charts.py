@@ -87,7 +87,8 @@ class Charts:
                 }
             )
             # A mean that no axis can hold is written at the top of its place.
-            look = {"yref": "paper", "y": 1, "yshift": -16 * row, "font": {"color": colour}}
+            font = {"color": colour, "size": 18}
+            look = {"yref": "paper", "y": 1, "yshift": -16 * row, "font": font}
             notes += [
                 {"x": x, "text": number(mean.mean), "showarrow": False, **look}
                 for x, mean in line.items()

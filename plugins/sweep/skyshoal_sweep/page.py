@@ -38,7 +38,9 @@ def render(name: str, keys: list[str], points: list[Point], rows: list[Row], pla
         own = [point for point in points if metric in point.means]
         means = [point.means[metric] for point in own]
         scale = labels.scale(metric, (each.mean for each in means))
-        fixed = len({each.mean for each in means}) == 1 and not any(each.margin for each in means)
+        fixed = len({_rounded(each.mean) for each in means}) == 1 and not any(
+            m.margin for m in means
+        )
         if fixed and len(own) == len(points):
             constants.append((metric, means[0].mean * scale.factor, scale.unit))
         elif len(sections) < _MOST_SECTIONS:
@@ -46,7 +48,7 @@ def render(name: str, keys: list[str], points: list[Point], rows: list[Row], pla
             figure = charts.figure(metric, scale) if charts else None
             sections.append(_Section(metric, scale, own, marks, figure))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"text": as_text, "number": labels.number}
+    environment.filters |= {"text": as_text, "number": labels.number, "rounded": _rounded}
     failures = [row for row in rows if row["status"] != "ok"]
     template = (Path(__file__).parent / "page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
@@ -67,9 +69,18 @@ def render(name: str, keys: list[str], points: list[Point], rows: list[Row], pla
     )
 
 
-def _interest(metric: str) -> tuple[bool, bool]:
+def _rounded(mean: float) -> float:
+    """Means that differ by rounding alone are equal: neither is the best."""
+    return float(f"{mean:.12g}")
+
+
+def _interest(metric: str) -> int:
     """What agents return is what the study is about, and one vehicle's bytes say least."""
-    return ".traffic." in metric, not re.search(r"\.result(\.|$)", metric)
+    if metric.startswith(("not_finite.", "finite_mean.")):
+        return 1
+    if re.search(r"\.result(\.|$)", metric):
+        return 0
+    return 3 if ".traffic." in metric else 2
 
 
 def _over_several_groups(metrics: Sequence[str]) -> set[str]:
@@ -81,7 +92,7 @@ def _over_several_groups(metrics: Sequence[str]) -> set[str]:
 
 
 def _marks(means: Sequence[float], best: labels.Best) -> dict[float, str]:
-    if len(values := {mean for mean in means if not math.isnan(mean)}) < 2:
+    if len(values := {_rounded(mean) for mean in means if not math.isnan(mean)}) < 2:
         return {}
     ends = {"lowest": min(values), "highest": max(values)}
     return {ends[best]: "best"} if best else {value: word for word, value in ends.items()}

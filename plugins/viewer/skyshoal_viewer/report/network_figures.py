@@ -65,8 +65,10 @@ def worst_links(networks: Networks) -> list[LossyLink]:
             for index in np.argsort(-drops.data, kind="stable")[:_WORST_LINKS]:
                 pair = int(drops.row[index]), int(drops.col[index])
                 reasons = {why: int(n[pair]) for why, n in traffic.link_drops.items() if n[pair]}
-                # Only lost broadcasts have receiver 0, so their share is of all that were sent.
-                tried = traffic.link_attempts[pair] if pair[1] else traffic.broadcasts[pair[0]]
+                # Receiver 0 never gets anything, so as a link of its own it would lose 100%.
+                tried = (
+                    traffic.link_attempts[pair] if pair[1] else traffic.broadcast_attempts[pair[0]]
+                )
                 links.append(LossyLink(sum(reasons.values()), int(tried), label, *pair, reasons))
     return sorted(links, key=lambda link: -link.drops)[:_WORST_LINKS]
 
@@ -217,7 +219,7 @@ def _drops_by_link(networks: Networks, reasons: Sequence[str]) -> Plate:
     _label_bars(axes, names)
     caption = "The links that lost most, with the share of their attempts."
     if not all(link.receiver for link in links):
-        caption += " “All” is the share of a vehicle's broadcasts that were lost as a whole."
+        caption += " “All” is broadcasts that nobody got, among the attempts of all its broadcasts."
     return Plate("drops-by-link", "Drops by link", caption, figure)
 
 

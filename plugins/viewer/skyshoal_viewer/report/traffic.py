@@ -68,8 +68,8 @@ class Traffic:
         self.reported_bytes: dict[str, dict[str, int]] = result.networks[name].get("traffic", {})
         """Data and overhead on the air by vehicle, from a backend that counts them."""
         self.link_attempts = csr_array((size, size), dtype=np.int64)
-        self.broadcasts = np.zeros(size, np.int64)
-        """How many each vehicle sent."""
+        self.broadcast_attempts = np.zeros(size, np.int64)
+        """By sender."""
         self.link_drops: dict[str, csr_array] = {}
         """By reason. A row is a sender, and a column a receiver."""
         self.period = round_step(max(1.0, result.sim_time / _TIME_BINS))
@@ -110,8 +110,6 @@ class Traffic:
         self._undecided.update(columns["packet"].tolist())
         sources = columns["packet"] >> 32
         self.payload_bytes += np.bincount(sources, columns["size"], len(self.payload_bytes))
-        broadcasters = sources[columns["destination"] == 0]
-        self.broadcasts += np.bincount(broadcasters, minlength=len(self.broadcasts))
         self._count_in_time("sent", columns["sent_ns"])
 
     def add_outcomes(self, block: Block) -> None:
@@ -132,7 +130,7 @@ class Traffic:
     def _count_batch(self) -> None:
         if not self._batch:
             return
-        names = ("sent_ns", "time_ns", "source", "receiver", "reason", "rssi_dbm")
+        names = ("sent_ns", "time_ns", "source", "destination", "receiver", "reason", "rssi_dbm")
         rows = {name: np.concatenate([part[name] for part in self._batch]) for name in names}
         self._batch, self._batch_rows = [], 0
         flying = (rows["reason"] == 0) & (rows["time_ns"] > self._end_ns)
@@ -151,6 +149,8 @@ class Traffic:
         bins = np.rint(np.log10(np.maximum(delay_ns, 1)) * _DELAY_BINS_A_DECADE).astype(np.intp)
         self._delays += np.bincount(bins, minlength=len(self._delays))
 
+        broadcasters = rows["source"][rows["destination"] == 0]
+        self.broadcast_attempts += np.bincount(broadcasters, minlength=len(self.broadcast_attempts))
         self.link_attempts += self._by_link(rows["source"], rows["receiver"])
         for reason, code in self._codes.items():
             if code and (lost := rows["reason"] == code).any():
