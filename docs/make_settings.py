@@ -7,16 +7,17 @@ from skyshoal import hooks
 from skyshoal.registry import Registry
 from skyshoal.scenario import Shared
 from skyshoal.scenario.resolver import Group, TopLevel
-from skyshoal.settings import describe
+from skyshoal.settings import describe, describe_within
 
 
-def section(heading, summary, settings):
+def section(heading, summary, settings, prefix=""):
+    kind = hooks.resolve(settings)
     rows = [
         f"| `{key}` | {f'`{default}`' if default not in ('', 'required') else default} | {doc} |"
-        for key, default, doc in describe(hooks.resolve(settings))
+        for key, default, doc in (describe_within(kind, prefix) if prefix else describe(kind))
     ]
-    table = ["| Key | Default | Meaning |", "|---|---|---|", *rows] if rows else ["No settings."]
-    return [heading, "", summary, "", *table, ""]
+    table = ["| Key | Default | Meaning |", "|---|---|---|", *rows] if rows else []
+    return [heading, "", summary, "", *table, *[""] * bool(table)]
 
 
 registry = Registry()
@@ -39,6 +40,15 @@ for heading, backends, common in [
         lines += [f"## {heading}", ""]
     for name, backend in sorted(backends.items()):
         lines += section(f"### {name}", backend.summary, backend.settings)
+
+for place, announced in [
+    ("the top level", registry.tables),
+    ("groups", registry.group_keys),
+    ("networks", registry.network_keys),
+]:
+    lines += [f"## Keys that plugins add to {place}", ""] * bool(announced)
+    for name, key in announced.items():
+        lines += section(f"### {name}", key.summary, key.kind, f"{name}.")
 
 if sys.argv[1:] == ["-"]:
     print("\n".join(lines), end="")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import skyshoal
 from skyshoal import hooks
@@ -17,6 +17,8 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
+    # Shrinking a failure reruns whole simulations for minutes, and the seed repeats it anyway.
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

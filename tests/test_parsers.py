@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from skyshoal import ScenarioError, Vec3
 from skyshoal.agents.typed import Kinds
 from skyshoal.backend import SettingError
-from skyshoal.kernel import keys
 from skyshoal_common.addresses import split_address
 from skyshoal_gcs.gateway import _parse_ids
 from skyshoal_gcs.stations import Station
+from skyshoal_hosts import keys
 from skyshoal_sim_mavlink.attached import MavlinkSettings
 from skyshoal_sim_mavlink.parameter_files import read_parameter_file
 from skyshoal_sim_xplane.addresses import xplane_address

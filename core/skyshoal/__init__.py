@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from skyshoal.agents.capability import Capability
     from skyshoal.agents.inbox import Packet
     from skyshoal.agents.node import Node
-    from skyshoal.kernel.launch import run
     from skyshoal.record.result import Result
     from skyshoal.scenario.parcel import Parcel
     from skyshoal.scenario.source import Scenario
+    from skyshoal.session import Session, run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BackendError",
@@ -28,6 +28,7 @@ __all__ = [
     "RunFailed",
     "Scenario",
     "ScenarioError",
+    "Session",
     "Superseded",
     "Vec3",
     "run",
@@ -41,7 +42,8 @@ _LAZY = {
     "Parcel": "scenario.parcel",
     "Result": "record.result",
     "Scenario": "scenario.source",
-    "run": "kernel.launch",
+    "Session": "session",
+    "run": "session",
 }
 
 if not TYPE_CHECKING:

@@ -7,8 +7,10 @@ from typing import Any
 
 from skyshoal.backend import SECOND, Block, Observer
 from skyshoal.errors import RunFailed
-from skyshoal.kernel.launch import Interrupted, run
+from skyshoal.hooks import resolve
 from skyshoal.record.result import Result
+from skyshoal.registry import Registry
+from skyshoal.session import Interrupted, run
 from skyshoal.tables import print_table, printable
 
 _MOST_LOG_LINES = 200
@@ -39,8 +41,14 @@ def show(result: Result) -> None:
     if len(rows) > _MOST_VEHICLES:
         rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
     print_table(("Vehicle", "Distance", "Energy", "Result"), rows)
+    for name, _, describe in Registry().summary_entries.values():
+        if describe and name in summary:
+            for line in resolve(describe)(summary[name]):
+                print(printable(line))
     for warning in summary["warnings"]:
         print(f"warning: {printable(warning)}")
+    for reason in summary.get("not_reproducible", ()):
+        print(f"not reproducible: {printable(reason)}")
     repeatable = "" if summary["reproducible"] else " (not reproducible)"
     print(
         f"{result.status}: {result.sim_time:.1f} s simulated in {summary['wall_time']:.2f} s, "

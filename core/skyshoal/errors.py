@@ -1,10 +1,7 @@
 """The errors that users meet. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from skyshoal.record.result import Result
+from typing import Any
 
 
 class ScenarioError(ValueError):
@@ -24,9 +21,9 @@ class Superseded(CommandError):
 
 
 class RunFailed(RuntimeError):
-    """The run failed. Its folder is complete up to the failure, and `result` opens it."""
+    """The run failed. Its folder is complete up to the failure, and `result` is its `Result`."""
 
-    def __init__(self, message: str, result: "Result | None" = None) -> None:
+    def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
 

@@ -17,7 +17,7 @@ API_VERSION = 1
 Ref: TypeAlias = Any
 
 hookimpl = pluggy.HookimplMarker("skyshoal")
-_hookspec = pluggy.HookspecMarker("skyshoal")
+hookspec = pluggy.HookspecMarker("skyshoal")
 
 
 def resolve(ref: Ref) -> Any:
@@ -63,6 +63,7 @@ class RunOption(NamedTuple):
     name: str
     summary: str
     metavar: str | None = None
+    kind: type = str
 
 
 class Watcher(NamedTuple):
@@ -92,48 +93,173 @@ class Estimate(NamedTuple):
     function: Ref
 
 
+class ComponentKind(NamedTuple):
+    """A `Component` class. It says which runs need it, and in which stage it acts."""
+
+    name: str
+    factory: Ref
+
+
+class TransportKind(NamedTuple):
+    """A `Transport` class, which joins the runs that set any of these run options."""
+
+    name: str
+    options: tuple[str, ...]
+    factory: Ref
+
+
+class AgentForm(NamedTuple):
+    """A kind of agent, chosen by the class with which it annotates its first parameter.
+
+    The factory is the component that hosts such agents, usually a subclass of `AgentHost`.
+    """
+
+    name: str
+    annotation: Ref
+    factory: Ref
+
+
+class EventAction(NamedTuple):
+    """An `action` for `[[events]]`. Components read such events from the topic "event"."""
+
+    name: str
+    summary: str
+    needs: tuple[str, ...] = ()
+    """Which of `vehicles`, `network` and `values` it must have."""
+    allows: tuple[str, ...] = ()
+    """Which of them it may have."""
+    values: Ref = None
+    """A settings class, against which `values` is checked."""
+
+
+class ScenarioKey(NamedTuple):
+    """A key that a plugin adds to scenarios: at the top level, to groups, or to networks."""
+
+    name: str
+    summary: str
+    kind: Ref
+    """The type of its value: a settings class, a list of them, `float` and so on."""
+    apply: Ref = None
+    """A function from `Plan` to `Plan`, called once if the scenario uses the key. It may move
+    vehicles, for instance, or raise `ScenarioError`."""
+    defaults: Mapping[str, Any] = {}
+    """Defaults for the other keys of a group or network that has this one."""
+
+
+class WorldModel(NamedTuple):
+    """A `World` class, for the scenarios that have the top-level table of this name."""
+
+    name: str
+    factory: Ref
+
+
+class RecordedTable(NamedTuple):
+    """A table that `context.write` fills, and `Result.table` reads. It also has `time`."""
+
+    name: str
+    summary: str
+    columns: Mapping[str, type]
+    """Each one's type: `int`, `float`, `bool`, `str` or one of numpy's."""
+
+
+class SummaryEntry(NamedTuple):
+    """A key of `summary.json`, which a component sets with `summarise`."""
+
+    name: str
+    summary: str
+    describe: Ref = None
+    """A function from its value to lines of text for the end of `skyshoal run`."""
+
+
 class Hooks(Protocol):
-    @_hookspec
+    @hookspec
+    def skyshoal_hooks(self) -> Iterable[type]:
+        """Classes with further hooks, marked with `hookspec`, for other plugins to implement.
+
+        What `skyshoal_NAME` announces is then in `plan.registry.offered(NAME)`.
+        """
+
+    @hookspec
+    def skyshoal_components(self) -> Iterable[ComponentKind]:
+        """Components for the clock to step."""
+
+    @hookspec
+    def skyshoal_transports(self) -> Iterable[TransportKind]:
+        """Ways to run components in other processes."""
+
+    @hookspec
+    def skyshoal_agent_forms(self) -> Iterable[AgentForm]:
+        """Kinds of agent."""
+
+    @hookspec
+    def skyshoal_event_actions(self) -> Iterable[EventAction]:
+        """Actions of events."""
+
+    @hookspec
+    def skyshoal_tables(self) -> Iterable[ScenarioKey]:
+        """Top-level tables of a scenario. Their values are in `Plan.tables`."""
+
+    @hookspec
+    def skyshoal_group_keys(self) -> Iterable[ScenarioKey]:
+        """Keys of `[[vehicles]]`, on any backend. Their values are in `VehicleSpec.keys`."""
+
+    @hookspec
+    def skyshoal_network_keys(self) -> Iterable[ScenarioKey]:
+        """Keys of networks, on any backend. Their values are in `NetworkSpec.keys`."""
+
+    @hookspec
+    def skyshoal_worlds(self) -> Iterable[WorldModel]:
+        """Worlds."""
+
+    @hookspec
+    def skyshoal_recorded_tables(self) -> Iterable[RecordedTable]:
+        """Tables of the recording."""
+
+    @hookspec
+    def skyshoal_summary_entries(self) -> Iterable[SummaryEntry]:
+        """Entries of the summary."""
+
+    @hookspec
     def skyshoal_vehicles(self) -> Iterable[Backend]:
         """Vehicle backends."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_networks(self) -> Iterable[Backend]:
         """Network backends."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_sensors(self) -> Iterable[Backend]:
         """Sensors."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_agents(self) -> Iterable[Agent]:
         """Agents that scenarios can name."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_examples(self) -> Iterable[Example]:
         """Bundled scenarios."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_commands(self) -> Iterable[CliCommand]:
         """Subcommands of `skyshoal`."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_options(self) -> Iterable[RunOption]:
         """Options of `run`."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_observers(self) -> Iterable[Watcher]:
         """Observers of a live run."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_checks(self) -> Iterable[Check]:
         """Checks for `doctor`."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_estimates(self) -> Iterable[Estimate]:
         """What `check` can foretell of a scenario."""
 
-    @_hookspec
+    @hookspec
     def skyshoal_defaults(self) -> Mapping[str, str]:
         """The backend to use when a scenario names none, under "vehicles" or "networks"; and under
         "stations", one that stays where it is put, for the contract suites."""

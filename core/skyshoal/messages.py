@@ -5,7 +5,6 @@ structs, which decode several times faster than attrs classes.
 """
 
 import math
-import struct
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
@@ -203,32 +202,6 @@ class Outcomes(msgspec.Struct, array_like=True, gc=False):
     reasons: tuple[str, ...] = ()
 
 
-class Routes(msgspec.Struct, array_like=True, gc=False):
-    """Who is in reach of each flow, and what befalls its packets, until the next such message."""
-
-    network: str
-    receivers: dict[int, bytes]
-    """By `source << 16 | destination`. Ids as uint16; none if the packet is out of range."""
-    delay_ns: int = 0
-    jitter_ns: int = 0
-    loss: float = 0.0
-
-
-ROUTED_ROW = struct.Struct("=3q3IH")
-"""Sent, id, arrival, size, the payload's CRC, bytes of receivers, destination."""
-
-
-class Routed(msgspec.Struct, array_like=True, gc=False):
-    """The packets that a host has sent by routes since the last recording."""
-
-    network: str
-    rows: bytearray
-    receivers: bytearray
-    lost: bytearray
-    """Like `later_ns`, it has an entry for each of `receivers`, or is empty."""
-    later_ns: bytearray
-
-
 class Traffic(msgspec.Struct, array_like=True, gc=False):
     """A network's sends and outcomes since the last recording, as the recording's columns."""
 
@@ -244,15 +217,26 @@ class Notes:
     """Time, vehicle (0 for none), level, text."""
     series: list[tuple[int, int, str, float]] = attrs.Factory(list)
     """Time, vehicle, name, value."""
+    rows: list[tuple[str, bytes]] = attrs.Factory(list)
+    """A plugin's table, and packed columns to add to it."""
+    not_reproducible: list[str] = attrs.Factory(list)
+    """Why the run would not repeat."""
+
+    def clear(self) -> None:
+        for entries in (self.logs, self.series, self.rows, self.not_reproducible):
+            entries.clear()
 
 
 @attrs.define
 class TimedEvent:
-    """A scenario's event, or an operator's, at the time it takes effect."""
+    """An event of the scenario, an operator or a component, at the time it takes effect."""
 
     time_ns: int
     event: dict[str, Any]
     live: bool = False
+    """True for an operator's, which joins the stored scenario."""
+    reason: str = ""
+    """For a component's `kill`, how the vehicle ended; for its `radio_off`, the drop reason."""
 
 
 @attrs.define
@@ -267,6 +251,7 @@ class Report:
 
     vehicles: dict[int, dict[str, Any]] = attrs.Factory(dict)
     networks: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    entries: dict[str, Any] = attrs.Factory(dict)
     waiting: list[str] = attrs.Factory(list)
     """Where unfinished agents stand, for the diagnosis of a deadlock."""
 

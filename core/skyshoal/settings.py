@@ -105,9 +105,14 @@ def describe(kind: type, prefix: str = "") -> Iterator[tuple[str, str, str]]:
         if field.metadata.get("live") and not prefix:
             doc += " Can change mid-run."
         yield prefix + field.name, shown, doc
-        for part in filter(attrs.has, _classes_in(hints[field.name])):
-            each = ".*." if typing.get_origin(hints[field.name]) in (dict, list, tuple) else "."
-            yield from describe(part, prefix + field.name + each)
+        yield from describe_within(hints[field.name], f"{prefix}{field.name}.")
+
+
+def describe_within(hint: Any, prefix: str) -> Iterator[tuple[str, str, str]]:
+    """`describe` for every settings class that a type holds."""
+    for part in filter(attrs.has, _classes_in(hint)):
+        each = "*." if typing.get_origin(hint) in (dict, list, tuple) else ""
+        yield from describe(part, prefix + each)
 
 
 def _classes_in(hint: Any) -> Iterator[type]:

@@ -88,7 +88,7 @@ def test_the_wheel_holds_every_file_and_loads_every_entry_point(tmp_path):
         assert (package / "py.typed").exists()
         for file in package.rglob("*.*"):
             assert (
-                file.suffix == ".pyc"
+                file.parent.name == "__pycache__"
                 or (tmp_path / "site" / file.relative_to(package.parent)).exists()
             )
     command = [

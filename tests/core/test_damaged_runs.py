@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from skyshoal import Result, ScenarioError
-from skyshoal.record.blocks import pack, unpack
+from skyshoal.columns import pack, unpack
 
 STORED = Path(__file__).parent / "format-1"
 RECORDING = (STORED / "run.mcap").read_bytes()

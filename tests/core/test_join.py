@@ -15,10 +15,10 @@ import zmq
 
 from skyshoal import Result, Scenario, ScenarioError
 from skyshoal.backend import free_port
-from skyshoal.kernel.keys import SILENCE, write_keys
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
 from skyshoal.scenario.parcel import Parcel
+from skyshoal_hosts.keys import SILENCE, write_keys
 
 SCENARIO = """
 seed = 4

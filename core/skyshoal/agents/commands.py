@@ -4,8 +4,10 @@ import asyncio
 import struct
 from collections.abc import Iterable, Sequence
 from math import hypot
-from typing import TYPE_CHECKING
+from typing import Any
 
+from skyshoal.agents.loop import VirtualLoop
+from skyshoal.backend import States
 from skyshoal.errors import CommandError, Superseded
 from skyshoal.messages import (
     NEVER,
@@ -17,10 +19,9 @@ from skyshoal.messages import (
     Point,
     Ready,
     Speeds,
+    round_up,
 )
-
-if TYPE_CHECKING:
-    from skyshoal.agents.host import AgentHost
+from skyshoal.scenario import Plan
 
 PerLeg = float | Iterable[float | None] | None
 
@@ -45,14 +46,34 @@ class CommandBuffer:
         return taken
 
 
+class CommandQueue:
+    """What the commanders of one host share."""
+
+    def __init__(self, plan: Plan, loop: VirtualLoop, states: States) -> None:
+        self.plan, self.loop = plan, loop
+        self.phases: Any = memoryview(states.phase)
+        self.filled: list[CommandBuffer] = []
+        self.awaited = 0
+        """How many commands agents are waiting for."""
+
+    def schedule(self, buffer: CommandBuffer) -> None:
+        self.filled.append(buffer)
+        buffer.due_ns = round_up(self.loop.now + 1, buffer.period_ns)
+
+
 class Commander:
     def __init__(
-        self, host: "AgentHost", vehicle: int, abilities: Abilities, buffer: CommandBuffer, row: int
+        self,
+        queue: CommandQueue,
+        vehicle: int,
+        abilities: Abilities,
+        buffer: CommandBuffer,
+        row: int,
     ) -> None:
-        self._host, self._vehicle, self.abilities, self.buffer = host, vehicle, abilities, buffer
-        self._loop, self._row = host.loop, float(row)
+        self._queue, self._vehicle, self.abilities, self.buffer = queue, vehicle, abilities, buffer
+        self._loop, self._row = queue.loop, float(row)
         self._floor, self._ceiling = abilities.floor, abilities.ceiling
-        self._backend = host.plan.vehicle(vehicle).backend.name
+        self._backend = queue.plan.vehicle(vehicle).backend.name
         self._out_of_action = "" if abilities.moves else f"a {self._backend} vehicle stays in place"
         self.ticket = 0
         self._awaited: asyncio.Future[None] | None = None
@@ -76,7 +97,7 @@ class Commander:
             and hypot(east, north, up) < _FAR
         ):
             if buffer.due_ns == NEVER:
-                self._host.schedule_buffer(buffer)
+                self._queue.schedule(buffer)
             buffer.targets[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
         else:
             self.give(Command(self._vehicle, "steer", self.point((east, north, up)), speed))
@@ -130,7 +151,7 @@ class Commander:
         if self._out_of_action:
             raise CommandError(f"cannot obey {action}: {self._out_of_action}")
         if self.abilities.takes_off:
-            if self._host.phases[self._vehicle] <= _ARMED and action not in _FROM_THE_GROUND:
+            if self._queue.phases[self._vehicle] <= _ARMED and action not in _FROM_THE_GROUND:
                 raise CommandError(
                     f"cannot obey {action} on the ground: `await me.takeoff(height)` first"
                 )
@@ -141,19 +162,19 @@ class Commander:
         self._commanded, self._steering_from_ns = True, NEVER
         buffer = self.buffer
         if buffer.due_ns == NEVER:
-            self._host.schedule_buffer(buffer)
+            self._queue.schedule(buffer)
         buffer.commands[self._vehicle] = command
         buffer.targets.pop(self._vehicle, None)
 
     async def complete(self, command: Command) -> None:
         self.give(command)
         command.ticket = self.ticket = self.ticket + 1
-        awaited = self._awaited = self._host.loop.create_future()
-        self._host.awaited += 1
+        awaited = self._awaited = self._queue.loop.create_future()
+        self._queue.awaited += 1
         try:
             await awaited
         finally:
-            self._host.awaited -= 1
+            self._queue.awaited -= 1
             if self._awaited is awaited:  # cancelled
                 self._awaited = None
                 self.hold()

@@ -1,26 +1,24 @@
 """Packets that have a time of arrival and wait for it."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from heapq import heappush
-from itertools import compress, repeat
+from itertools import compress, pairwise, repeat
 from typing import Any
+
+import numpy as np
 
 from skyshoal.agents.inbox import Packet
 from skyshoal.agents.typed import Kind, Kinds
 from skyshoal.backend import Context
+from skyshoal.components.impairments import attempts
 from skyshoal.errors import BackendError
 from skyshoal.messages import NEVER, Outcomes, Send
 
-Delivery = tuple[float, str, int, Sequence[int], Packet | list[Packet]]
-"""Arrival, network, packet id, receivers, and a packet for all or each. It sorts into order."""
+Delivery = tuple[float, str, int, list[int], Packet]
+"""Arrival, network, packet id, receivers, and their packet. It sorts into order."""
 
 _IS_ZERO = bytes([1]) + bytes(255)
-
-
-def _part(column: bytes, kind: str, start: int, end: int, chosen: bytes) -> Iterable[Any]:
-    values = memoryview(column).cast(kind)[start:end]  # type: ignore[call-overload]
-    return compress(values, chosen) if chosen else values
 
 
 class Deliveries:
@@ -32,60 +30,101 @@ class Deliveries:
         self._resolution = context.plan.clock.resolution_ns
         # One object for each id, so that agents' dicts find a source without comparing.
         self.ids = list(range(len(context.plan.vehicles) + 1))
+        self._just = [[vehicle] for vehicle in self.ids]
+        self._is_hosted = np.isin(self.ids, list(hosted))
+        self._hosts_all = len(hosted) == len(context.plan.vehicles)
         self._misunderstood: set[int] = set()
         self.slots: dict[int, list[Delivery]] = {}
         self.times = [NEVER]
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        network, hosted, end = outcomes.network, self._hosted, 0
+        if outcomes.later_ns or outcomes.rssi_dbm:
+            self._add_each_attempt(outcomes)
+            return
+        network, slots, end = outcomes.network, self.slots, 0
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
         for fate in outcomes.fates:
             sent, time_ns = fate.packet, fate.time_ns
-            receivers: Sequence[int] = array("H", fate.receivers)
-            start, end = end, end + len(receivers)
-            if arrives and 0 in (chosen := arrives[start:end]):
-                receivers = list(compress(receivers, chosen))
+            if sent.destination and len(fate.receivers) == 2:
+                receivers = self._just[sent.destination]
             else:
-                chosen = b""
-            if hosted.isdisjoint(receivers):
+                receivers = array("H", fate.receivers).tolist()
+            if arrives:
+                start, end = end, end + len(receivers)
+                if not (receivers := list(compress(receivers, arrives[start:end]))):
+                    continue
+            if not self._hosts_all and self._hosted.isdisjoint(receivers):
                 continue
+            sent_ns, at = sent.time_ns, time_ns / 1e9
+            slot = time_ns if time_ns > sent_ns else sent_ns + 1
+            slot += -slot % self._resolution
+            due = slots.get(slot) or self._slot(slot)
             data, unshared = self._open(sent) if sent.kind else (sent.data, None)
-            source, sent_ns = self.ids[sent.source], sent.time_ns
-            sent_at, arrived_at = sent_ns / 1e9, time_ns / 1e9
-            if not (outcomes.later_ns or outcomes.rssi_dbm or unshared):
-                packet = Packet(source, data, network, sent_at, arrived_at)
-                self.schedule(sent_ns, time_ns, (arrived_at, network, sent.id, receivers, packet))
+            if unshared is None:
+                packet = Packet(self.ids[sent.source], data, network, sent_ns / 1e9, at)
+                due.append((at, network, sent.id, receivers, packet))
                 continue
-            copies = map(unshared.decode, repeat(sent.data)) if unshared else repeat(data)
-            levels: Iterable[float | None] = repeat(None)
-            if outcomes.rssi_dbm:
-                known = _part(outcomes.rssi_dbm, "f", start, end, chosen)
-                levels = [level if level == level else None for level in known]
-            if not outcomes.later_ns:
-                packets = [
-                    Packet(source, copy, network, sent_at, arrived_at, level)
-                    for _, copy, level in zip(receivers, copies, levels, strict=False)
-                ]
-                self.schedule(sent_ns, time_ns, (arrived_at, network, sent.id, receivers, packets))
-                continue
-            delays = _part(outcomes.later_ns, "q", start, end, chosen)
-            for receiver, later_ns, copy, level in zip(
-                receivers, delays, copies, levels, strict=False
-            ):
-                if receiver in hosted:
-                    arrival = time_ns + later_ns
-                    packet = Packet(source, copy, network, sent_at, at := arrival / 1e9, level)
-                    self.schedule(sent_ns, arrival, (at, network, sent.id, (receiver,), packet))
+            for receiver in self._hosted.intersection(receivers):
+                copy = unshared.decode(sent.data)
+                packet = Packet(self.ids[sent.source], copy, network, sent_ns / 1e9, at)
+                due.append((at, network, sent.id, self._just[receiver], packet))
 
-    def schedule(self, sent_ns: int, arrival_ns: int, delivery: Delivery) -> None:
-        slot = arrival_ns if arrival_ns > sent_ns else sent_ns + 1
+    def _add_each_attempt(self, outcomes: Outcomes) -> None:
+        """Where each receiver has its own time or signal strength, and so its own `Packet`."""
+        fates, network = outcomes.fates, outcomes.network
+        counts, receiver = attempts(outcomes)
+        wanted = self._is_hosted.take(receiver)
+        if outcomes.reason:
+            wanted = wanted > np.frombuffer(outcomes.reason, np.uint8)
+        (kept,) = wanted.nonzero()
+        if not len(kept):
+            return
+        of_fate = np.arange(len(fates)).repeat(counts).take(kept)
+        arrival = np.array([fate.time_ns for fate in fates]).take(of_fate)
+        if outcomes.later_ns:
+            arrival += np.frombuffer(outcomes.later_ns, np.int64).take(kept)
+        slot = np.maximum(arrival, np.array([f.packet.time_ns + 1 for f in fates]).take(of_fate))
         slot += -slot % self._resolution
-        if slot in self.slots:
-            self.slots[slot].append(delivery)
-        else:
-            self.slots[slot] = [delivery]
-            heappush(self.times, slot)
+        order = np.lexsort((arrival, slot))
+        kept, slot = kept.take(order), slot.take(order)
+        arrived_at = (arrival.take(order) / 1e9).tolist()
+        ids, sources, sent_at, data = self._describe(outcomes, of_fate.take(order))
+        levels: Iterable[float | None] = repeat(None)
+        if outcomes.rssi_dbm:
+            known = np.frombuffer(outcomes.rssi_dbm, np.float32).take(kept).tolist()
+            levels = [level if level == level else None for level in known]
+        packets = map(Packet, sources, data, repeat(network), sent_at, arrived_at, levels)
+        receivers = map(self._just.__getitem__, receiver.take(kept).tolist())
+        deliveries = list(zip(arrived_at, repeat(network), ids, receivers, packets))
+        (changes,) = (slot[1:] != slot[:-1]).nonzero()
+        for start, end in pairwise([0, *(changes + 1).tolist(), len(slot)]):
+            self._slot(slot.item(start)).extend(deliveries[start:end])
+
+    def _describe(self, outcomes: Outcomes, of_fate: Any) -> list[list[Any]]:
+        """Packet id, source, time of sending and data, for each of some attempts."""
+        table = np.empty((4, len(outcomes.fates)), object)
+        packets = [fate.packet for fate in outcomes.fates]
+        table[0] = [sent.id for sent in packets]
+        table[1] = [self.ids[sent.source] for sent in packets]
+        table[2] = [sent.time_ns / 1e9 for sent in packets]
+        unshared: dict[int, Kind] = {}
+        for index, sent in enumerate(packets):
+            table[3, index], kind = self._open(sent) if sent.kind else (sent.data, None)
+            if kind:
+                unshared[index] = kind
+        columns: list[list[Any]] = table.take(of_fate, axis=1).tolist()
+        if unshared:
+            for row, index in enumerate(of_fate.tolist()):
+                if index in unshared:
+                    columns[3][row] = unshared[index].decode(packets[index].data)
+        return columns
+
+    def _slot(self, time_ns: int) -> list[Delivery]:
+        if time_ns not in self.slots:
+            self.slots[time_ns] = []
+            heappush(self.times, time_ns)
+        return self.slots[time_ns]
 
     def _open(self, sent: Send) -> tuple[Any, Kind | None]:
         """A typed message, and its kind if each receiver needs a copy of its own."""

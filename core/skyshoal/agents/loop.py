@@ -5,18 +5,15 @@ import contextvars
 import sys
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
 from operator import call
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skyshoal import asyncio_private
 from skyshoal.agents.tasks import Future, OrderedSet, Task
 from skyshoal.messages import NEVER, SECOND
-
-if TYPE_CHECKING:
-    from skyshoal.agents.deliveries import Deliveries
 
 _OWNER = contextvars.ContextVar("vehicle", default=0)
 _MOST_TURNS_AN_INSTANT = 1_000_000
@@ -105,10 +102,14 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         heappush(self.timers, (time_ns, next(self.order), timer))
         return timer
 
-    def run(self, deliveries: "Deliveries", handlers: list[Callable[[Any], Any]]) -> None:
+    def run(
+        self,
+        slots: dict[int, list[Any]],
+        slot_times: list[int],
+        handlers: list[Callable[[Any], Any]],
+    ) -> None:
         """Delivers packets and fires timers up to `limit`. At one instant, packets go first."""
         timers, ready, ended = self.timers, self.ready, self.ended
-        slots, slot_times = deliveries.slots, deliveries.times
         while True:
             time_ns, _, timer = timers[0]
             if slot_times[0] <= time_ns:
@@ -120,13 +121,10 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                 due = slots.pop(time_ns)
                 due.sort()
                 for _, _, _, receivers, packet in due:
-                    if type(packet) is list:
-                        self._hand_each_its_own(receivers, packet, handlers)
-                    else:
-                        for receiver in receivers:
-                            self.owner = receiver
-                            if (result := handlers[receiver](packet)) is not None:
-                                self.adopt(result)
+                    for receiver in receivers:
+                        self.owner = receiver
+                        if (result := handlers[receiver](packet)) is not None:
+                            self.adopt(result)
                     if ready:
                         self.drain()
             elif time_ns >= self.limit:
@@ -175,13 +173,6 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         while timers[0][2].callback is None or timers[0][2].owner in self.ended:
             self._pop_timer()
         return timers[0][0]
-
-    def _hand_each_its_own(
-        self, receivers: Sequence[int], packets: list[Any], handlers: list[Callable[[Any], Any]]
-    ) -> None:
-        for self.owner, packet in zip(receivers, packets, strict=False):
-            if (result := handlers[self.owner](packet)) is not None:
-                self.adopt(result)
 
     def _join_round(self, again: Entry) -> None:
         """For a periodic timer that has fired for the first time."""

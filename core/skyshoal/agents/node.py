@@ -7,21 +7,28 @@ import random
 import struct
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
-from skyshoal.agents.capability import Capability
-from skyshoal.agents.commands import Commander, PerLeg, finite, for_each_leg
+from skyshoal.agents.commands import PerLeg, finite, for_each_leg
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
 from skyshoal.agents.outbox import Outbox
+from skyshoal.agents.services import Services
+from skyshoal.backend import World
 from skyshoal.errors import CommandError, suggest
 from skyshoal.messages import BROADCAST, SECOND, Abilities, Command, nanoseconds
 from skyshoal.vec import Vec3
 
-if TYPE_CHECKING:
-    from skyshoal.agents.host import AgentHost
 
-C = TypeVar("C", bound=Capability)
+class _Capability(Protocol):
+    name: ClassVar[str]
+
+    def __init__(self, me: "Node") -> None: ...
+
+    def on_post(self, data: bytes) -> None: ...
+
+
+C = TypeVar("C", bound=_Capability)
 
 _three_floats = struct.Struct("3d").unpack_from
 _new = tuple.__new__
@@ -34,20 +41,21 @@ class Handle(NamedTuple):
 class Node:
     """One vehicle, as its agent sees it. Units are SI; positions are (east, north, up)."""
 
-    def __init__(self, host: "AgentHost", vehicle: int, commander: Commander) -> None:
+    def __init__(self, host: Services, vehicle: int) -> None:
         self.id = vehicle
         self.ids = host.ids
         """Every vehicle's id, this one's too."""
-        self._host, self._loop, self._commander = host, host.loop, commander
+        self._host, self._loop, self._commander = host, host.loop, host.commanders[vehicle]
         self._inbox = Inbox(vehicle, host.plan.inbox, host.loop, host.handlers)
-        self._outboxes = [host.outboxes[name] for name in host.plan.vehicle(vehicle).networks]
+        outboxes = host.networks.outboxes
+        self._outboxes = [outboxes[name] for name in host.plan.vehicle(vehicle).networks]
         self._outbox_to: dict[int, Outbox] = {}
         self._positions = host.positions
         self._table, self._row = host.table, vehicle * host.states.table.strides[0]
         self._timers = 0
         self._rng: random.Random | None = None
         self._log: logging.Logger | None = None
-        self._capabilities: dict[type, Capability] = {}
+        self._capabilities: dict[type, _Capability] = {}
         self.home = self.position
         """Where the vehicle started."""
 
@@ -85,6 +93,11 @@ class Node:
         """Latitude, longitude and altitude of position (0, 0, 0)."""
         origin = self._host.plan.origin
         return origin.lat, origin.lon, origin.alt
+
+    @property
+    def world(self) -> World:
+        """The map that the vehicle carries: the terrain and buildings, but nothing that moves."""
+        return self._host.context.world
 
     # Made on first use. cached_property would expose __dict__, which slows every attribute.
     @property
@@ -226,9 +239,9 @@ class Node:
         """A typed extra that a plugin defines. Raises `CommandError` where no backend has it."""
         if capability not in self._capabilities:
             if capability.name:
-                self._host.provider(self.id, capability.name)
-            self._capabilities[capability] = capability(self)
-            self._host.connect(self.id, self._capabilities[capability])
+                self._host.posts.provider(self.id, capability.name)
+            made = self._capabilities[capability] = capability(self)
+            self._host.posts.connect(self.id, capability.name, made.on_post)
         return self._capabilities[capability]  # type: ignore[return-value]
 
     def _outbox(self, network: str | None, to: int | None) -> Outbox:

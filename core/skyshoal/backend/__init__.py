@@ -1,23 +1,32 @@
 """What a backend needs: the base classes, the messages they see, and tools for the job."""
 
+from skyshoal.backend.component import Component
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.ledger import Ledger
 from skyshoal.backend.network import Network, NetworkContext
 from skyshoal.backend.observer import Block, Control, Observer
 from skyshoal.backend.sensor import Sensor, SensorSettings
 from skyshoal.backend.states import States
+from skyshoal.backend.transport import Transport
 from skyshoal.backend.vehicle import Simulator, VehicleContext
+from skyshoal.backend.world import World, world_of
 from skyshoal.children import Child, free_port
+from skyshoal.kernel.role import Role, Stage
 from skyshoal.messages import (
     BROADCAST,
     MAX_MTU,
+    NEVER,
     SECOND,
     Abilities,
     Command,
     Extra,
     Fate,
     Phase,
+    Ready,
     Send,
+    StateBatch,
+    Stop,
+    TimedEvent,
     nanoseconds,
     packet_count,
     packet_id,
@@ -29,12 +38,14 @@ from skyshoal.settings import REQUIRED, SettingError, setting
 __all__ = [
     "BROADCAST",
     "MAX_MTU",
+    "NEVER",
     "REQUIRED",
     "SECOND",
     "Abilities",
     "Block",
     "Child",
     "Command",
+    "Component",
     "Context",
     "Control",
     "Dice",
@@ -45,14 +56,22 @@ __all__ = [
     "NetworkContext",
     "Observer",
     "Phase",
+    "Ready",
+    "Role",
     "RunInfo",
     "Send",
     "Sensor",
     "SensorSettings",
     "SettingError",
     "Simulator",
+    "Stage",
+    "StateBatch",
     "States",
+    "Stop",
+    "TimedEvent",
+    "Transport",
     "VehicleContext",
+    "World",
     "derive_seed",
     "free_port",
     "nanoseconds",
@@ -60,4 +79,5 @@ __all__ = [
     "packet_id",
     "packet_source",
     "setting",
+    "world_of",
 ]

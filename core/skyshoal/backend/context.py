@@ -3,13 +3,17 @@
 import random
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
+from numpy.typing import ArrayLike
 
-from skyshoal.messages import Extra, Notes
+from skyshoal.backend.world import World, world_of
+from skyshoal.columns import pack
+from skyshoal.messages import SECOND, Extra, Notes, TimedEvent
 from skyshoal.randomness import Dice, derive_seed
 from skyshoal.scenario import Plan
 
@@ -25,11 +29,13 @@ class RunInfo:
     """The vehicles that this run hosts: all of them, unless it flies one of a real swarm."""
     unattended: bool = False
     """Set by sweeps, which must never reach hardware."""
+    world: World = attrs.Factory(lambda run: world_of(run.plan), takes_self=True)
 
 
 class Context:
     def __init__(self, run: RunInfo, name: str) -> None:
         self.run, self.plan, self.name = run, run.plan, name
+        self.world = run.world
         self.time_ns = 0
         """The time that the backend has been, or is being, advanced to."""
         self.status = "failed"
@@ -37,6 +43,7 @@ class Context:
         self.epoch_ns: int | None = None
         self.notes = Notes()
         self.extras: list[Extra] = []
+        self.events: list[TimedEvent] = []
 
     def wall_ns(self) -> int:
         """The scenario's time by the wall clock; 0 before the start. Safe from any thread."""
@@ -71,3 +78,34 @@ class Context:
         """Sends bytes to a vehicle's `Capability`. For a network, this counts as a delivery."""
         when = self.time_ns if time_ns is None else time_ns
         self.extras.append(Extra(when, vehicle, capability, data))
+
+    def write(self, table: str, **columns: ArrayLike) -> None:
+        """Adds rows to a table from `skyshoal_recorded_tables`. They count towards the digest.
+
+        Each column is an array, or one value for all rows. `time_ns` defaults to now.
+        """
+        if table not in self.plan.registry.recorded_tables:
+            raise ValueError(f"no plugin announces the recorded table {table!r}")
+        kinds = {"time_ns": np.int64, **self.plan.registry.recorded_tables[table].columns}
+        columns.setdefault("time_ns", self.time_ns)
+        if columns.keys() != kinds.keys():
+            raise ValueError(f"table {table!r} has the columns {list(kinds)}, not {list(columns)}")
+        arrays: list[Any] = [
+            np.array(columns[name], object if kind is str else kind, ndmin=1)
+            for name, kind in kinds.items()
+        ]
+        rows = dict(zip(kinds, np.broadcast_arrays(*arrays), strict=True))
+        self.notes.rows.append((table, pack(rows)))
+
+    def emit(self, action: str, vehicles: Iterable[int], reason: str = "") -> None:
+        """Makes an event happen now, from a component of the stage VEHICLES or WORLD.
+
+        The `reason` of a `kill` becomes the vehicle's `ended`. That of a `radio_off` is the drop
+        reason, and only a `radio_on` with the same reason undoes it.
+        """
+        event = {"at": self.time_ns / SECOND, "action": action, "vehicles": list(vehicles)}
+        self.events.append(TimedEvent(self.time_ns, event, reason=reason))
+
+    def not_reproducible(self, reason: str) -> None:
+        """Clears the run's `reproducible`, and puts the reason into its summary."""
+        self.notes.not_reproducible.append(reason)

@@ -1,11 +1,11 @@
 """The interface of a network backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from typing import Any, Generic, TypeVar
 
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.ledger import Ledger
+from skyshoal.backend.life_cycle import LifeCycle
 from skyshoal.backend.states import States
 from skyshoal.messages import MAX_MTU, Extra, Send
 from skyshoal.scenario import NetworkSpec, Plan
@@ -24,7 +24,7 @@ class NetworkContext(Context):
         """In `set_radio`: the reason to drop that radio's packets with, "radio_off" or "killed"."""
 
 
-class Network(ABC, Generic[S]):
+class Network(LifeCycle, ABC, Generic[S]):
     """Carries packets, and reports the fate of each to `ledger`.
 
     The kernel applies `range`, `delay`, `jitter`, `loss` and switched-off radios on top. Calls
@@ -45,14 +45,16 @@ class Network(ABC, Generic[S]):
     receivers of one broadcast do not all answer in the same instant."""
     applies_range = False
     """True if the backend applies `spec.shared.range` itself, as a multi-hop one must, per hop."""
+    inline = False
+    """True if it is lockstep, has no `capabilities`, and is quick enough for a hop over the bus to
+    matter. A run's only host of agents then calls it directly. Read from the class."""
     capabilities: tuple[str, ...] = ()
 
     def __init__(self, spec: NetworkSpec[S], context: NetworkContext) -> None:
-        """Acquire nothing here: `start` does, so that `close` can undo a start that failed."""
         self.spec, self.context, self.ledger = spec, context, context.ledger
 
     @classmethod
-    def check(cls, spec: NetworkSpec[S], plan: Plan) -> None:
+    def check(cls, spec: NetworkSpec[S], plan: Plan, /) -> None:
         """Raise `SettingError` to refuse the network, or a `set` event, before anything starts."""
 
     def start(self) -> None:
@@ -67,15 +69,6 @@ class Network(ABC, Generic[S]):
 
         Returns the earliest time at which it could deliver anything if nothing more were sent,
         or None if it could not. A wall-clock backend returns when it wants to be polled.
-        """
-        return None
-
-    def routes(self, flows: Collection[tuple[int, int]]) -> list[bytes] | None:
-        """Optional, and much faster: who would hear each (source, destination), as uint16 ids.
-
-        Answer only if, until the next `move`, `configure` or `set_radio`, every such packet would
-        reach just those, `min_delay_ns` after its send and with no RSSI, whatever else is sent.
-        Nobody means `out_of_range`. Packets that take a route never come to `send`.
         """
         return None
 
@@ -95,6 +88,3 @@ class Network(ABC, Generic[S]):
     def finish(self) -> dict[str, Any]:
         """Called once at the end. Returns further entries for this network's summary."""
         return {}
-
-    def close(self) -> None:
-        """Releases everything. Always called, whatever failed."""

@@ -43,14 +43,14 @@ class Control:
 
     def pause(self) -> None:
         self._need_lockstep("be paused")
-        self.requests.put(("pause", 0.0))
+        self.requests.put(("pause", None))
 
     def step(self, seconds: float = 0.1) -> None:
-        """Runs this much more simulated time, and pauses."""
+        """Runs this much more simulated time, and pauses. Steps add up."""
         self._need_lockstep("be stepped")
         if not 0 < seconds < 1e9:
             raise ScenarioError(f"a step must be a positive number of seconds, not {seconds}")
-        self.requests.put(("pause", seconds))
+        self.requests.put(("step", seconds))
 
     def resume(self) -> None:
         self.requests.put(("resume", None))

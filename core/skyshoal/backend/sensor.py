@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend.context import Context
+from skyshoal.backend.life_cycle import LifeCycle
 from skyshoal.backend.states import States
 from skyshoal.settings import setting
 
@@ -23,8 +24,11 @@ class SensorSettings:
 S = TypeVar("S", bound=SensorSettings)
 
 
-class Sensor(ABC, Generic[S]):
-    """Reads a batch of vehicles' latest states, `rate` times a second."""
+class Sensor(LifeCycle, ABC, Generic[S]):
+    """Reads a batch of vehicles' latest states, `rate` times a second.
+
+    Its `check` gets a `SensorSpec`.
+    """
 
     fields: tuple[str, ...]
     """The names of a reading's values. Agents also get `time`."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend.context import Context, RunInfo
+from skyshoal.backend.life_cycle import LifeCycle
 from skyshoal.backend.states import States
 from skyshoal.messages import Abilities, Command, Extra
 from skyshoal.scenario import Plan, VehicleSpec
@@ -39,11 +40,11 @@ class VehicleContext(Context):
         self.verdicts.append((vehicle, "disabled", reason))
 
     def take_over(self, vehicle: int, reason: str) -> None:
-        """A pilot has the vehicle. Its agent is stopped, and the run goes on."""
+        """A person has the vehicle. Its agent is stopped, and the run goes on."""
         self.verdicts.append((vehicle, "taken", reason))
 
 
-class Simulator(ABC, Generic[S]):
+class Simulator(LifeCycle, ABC, Generic[S]):
     """Moves a batch of vehicles, and writes where they are into `states`.
 
     A simulator sees the actions takeoff, steer, velocity, land, hold, arm and disarm. The kernel
@@ -62,11 +63,10 @@ class Simulator(ABC, Generic[S]):
     """True if it has `retarget`."""
 
     def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
-        """Acquire nothing here: `start` does, so that `close` can undo a start that failed."""
         self.vehicles, self.context, self.states = vehicles, context, context.states
 
     @classmethod
-    def check(cls, group: Sequence[VehicleSpec[S]], plan: Plan) -> None:
+    def check(cls, group: Sequence[VehicleSpec[S]], plan: Plan, /) -> None:
         """Raise `SettingError` to refuse a `[[vehicles]]` group before anything starts."""
 
     @classmethod
@@ -102,6 +102,3 @@ class Simulator(ABC, Generic[S]):
 
     def on_extra(self, extra: Extra) -> None:
         """A message from a `Capability` named in `abilities`, given just before a `step`."""
-
-    def close(self) -> None:
-        """Releases everything. Always called, whatever failed."""

@@ -10,35 +10,18 @@ from typer.core import TyperCommand, TyperGroup
 
 import skyshoal
 from skyshoal.errors import BackendError, RunFailed, ScenarioError
-from skyshoal.hooks import CliCommand, resolve
+from skyshoal.hooks import resolve
 from skyshoal.registry import Registry
-
-_BUILT_IN = [
-    CliCommand(name, summary, f"skyshoal.cli.{place}")
-    for name, summary, place in [
-        ("run", "Run a scenario file, or a bundled example by name.", "running:run"),
-        ("check", "Check a scenario without running it.", "catalogue:check"),
-        ("examples", "List the bundled examples.", "catalogue:examples"),
-        ("new", "Copy an example into a folder, to edit.", "catalogue:new"),
-        ("new-plugin", "Start a plugin of your own.", "new_plugin:new_plugin"),
-        ("plugins", "List the backends, or the settings of one.", "catalogue:plugins"),
-        ("doctor", "Say what is missing, and how to install it.", "catalogue:doctor"),
-        ("join", "Host a part of a run that listens on another machine.", "machines:join"),
-        ("keys", "Make the keys for a run across machines.", "machines:keys"),
-    ]
-]
 
 
 class _LazyCommands(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._known = {command.name: command for command in _BUILT_IN}
-        for name, command in Registry().commands.items():
-            if self._known.setdefault(name, command) is not command:
-                print(
-                    f"warning: a plugin offers the command {name!r}, which is taken",
-                    file=sys.stderr,
-                )
+        registry = Registry()
+        self._known = registry.commands
+        for problem in registry.problems:
+            if "among the commands" in problem:
+                print(f"warning: {problem}", file=sys.stderr)
         for name, command in self._known.items():
             self.add_command(TyperCommand(name, short_help=command.summary))
 

@@ -11,7 +11,7 @@ from skyshoal import hooks
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.registry import Registry
 from skyshoal.scenario import Scenario, Shared, resolve
-from skyshoal.settings import describe
+from skyshoal.settings import describe, describe_within
 from skyshoal.tables import print_table
 
 
@@ -56,19 +56,25 @@ def plugins(name: Annotated[str | None, typer.Argument(help="A backend.")] = Non
     registry = Registry()
     kinds = {"vehicle": registry.vehicles, "network": registry.networks, "sensor": registry.sensors}
     backends = [(kind, each) for kind, named in kinds.items() for each in named.values()]
+    added = {**registry.network_keys, **registry.group_keys, **registry.tables}
     if name is None:
         rows = [(kind, each.name, each.summary) for kind, each in backends]
         rows += [("agent", each.name, each.summary) for each in registry.agents.values()]
+        rows += [("key", each.name, each.summary) for each in added.values()]
         print_table(("Kind", "Name", "Summary"), rows)
         for problem in registry.problems:
             print(f"warning: {problem}")
         return
-    if name in registry.agents:
+    if name in added:
+        print(f"key {name}: {added[name].summary}")
+        if keys := list(describe_within(hooks.resolve(added[name].kind), f"{name}.")):
+            print_table(("Key", "Default", "Meaning"), keys)
+    elif name in registry.agents:
         function = hooks.resolve(registry.agents[name].function)
         print(f"agent {name}{inspect.signature(function)}\n{inspect.getdoc(function) or ''}")
     elif name not in (names := [each.name for _, each in backends]):
         raise ScenarioError(
-            f"no backend or agent {name!r}. {suggest(name, [*names, *registry.agents])}"
+            f"no backend or agent {name!r}. {suggest(name, [*names, *registry.agents, *added])}"
         )
     for kind, backend in backends:
         if backend.name == name:

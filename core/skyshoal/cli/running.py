@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from skyshoal.console import run_and_show
-from skyshoal.kernel.keys import WAIT
 from skyshoal.registry import Registry
 
 SetOption = Annotated[
@@ -28,15 +27,6 @@ def run(
         typer.Option(metavar="X|max", help="Default: max, or 1 if watched or on the wall clock."),
     ] = None,
     set_: SetOption = None,
-    workers: Annotated[int, typer.Option(help="Host the agents in this many processes.")] = 0,
-    listen: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="Wait here for the scenario's hosts to `join`."),
-    ] = None,
-    key: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For --listen: run.key, from `keys`.")
-    ] = None,
-    wait: Annotated[float, typer.Option(help="For --listen: seconds to wait for hosts.")] = WAIT,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors.")] = False,
     **options: Any,
 ) -> None:
@@ -48,10 +38,6 @@ def run(
         seed=seed,
         speed=speed,
         set=set_ or (),
-        workers=workers,
-        listen=listen,
-        key=key,
-        wait=wait,
         **options,
     )
 
@@ -60,14 +46,14 @@ def _add_plugins_options() -> None:
     """typer reads the signature, so the plugins' options take the place of `**options` there."""
     *parameters, _ = inspect.signature(run).parameters.values()
     taken = {parameter.name.rstrip("_") for parameter in parameters}
-    for name, summary, metavar in Registry().options.values():
+    for name, summary, metavar, kind in Registry().options.values():
         if name in taken:
             print(
                 f"warning: a plugin offers --{name}, a name that `run` has taken", file=sys.stderr
             )
             continue
         option = typer.Option(f"--{name.replace('_', '-')}", help=summary, metavar=metavar)
-        annotation: Any = Annotated[(str | None) if metavar else bool, option]
+        annotation: Any = Annotated[(kind | None) if metavar else bool, option]
         run.__annotations__[name] = annotation
         default = None if metavar else False
         keyword = inspect.Parameter.KEYWORD_ONLY

@@ -1,16 +1,25 @@
 """The component around a vehicle backend: its steps, its sensors and its commands."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from skyshoal.backend import RunInfo, Sensor, Simulator, States, VehicleContext
+from skyshoal.backend import (
+    Component,
+    Role,
+    RunInfo,
+    Sensor,
+    Simulator,
+    Stage,
+    States,
+    VehicleContext,
+)
 from skyshoal.components.paths import PathFollower
 from skyshoal.errors import BackendError
 from skyshoal.hooks import resolve
-from skyshoal.kernel.component import Component
 from skyshoal.messages import (
     NEVER,
     Answer,
@@ -27,12 +36,13 @@ from skyshoal.messages import (
 
 
 class VehicleRunner(Component):
+    stage = Stage.VEHICLES
     context: VehicleContext
 
-    def __init__(self, run: RunInfo, name: str, vehicles: Sequence[int]) -> None:
-        self._specs = [run.plan.vehicle(vehicle) for vehicle in vehicles]
-        super().__init__(VehicleContext(run, name, self._specs))
-        self._ids = np.array(vehicles, np.uint16)
+    def __init__(self, role: Role, run: RunInfo) -> None:
+        self._specs = [run.plan.vehicle(vehicle) for vehicle in role.vehicles]
+        super().__init__(role, run)
+        name, self._ids = role.name, np.array(role.vehicles, np.uint16)
         self._simulator: Simulator[Any] | None = None
         self._sensors: list[tuple[str, Sensor[Any], Any, int]] = []
         self._commands: dict[int, Command] = {}
@@ -50,6 +60,28 @@ class VehicleRunner(Component):
         self.on(f"extras/{name}", list[Extra], self._extras.extend)
         self.on("event", TimedEvent, self._on_event)
 
+    @classmethod
+    def roles(cls, kind: str, run: RunInfo) -> list[Role]:
+        """One for each batch of vehicles that a simulator can share."""
+        batches: dict[tuple[str, Hashable, str | None], list[int]] = {}
+        for vehicle in map(run.plan.vehicle, sorted(run.local)):
+            batch = resolve(vehicle.backend.factory).batch(vehicle.settings)
+            batches.setdefault((vehicle.backend.name, batch, vehicle.host), []).append(vehicle.id)
+        return [
+            Role(
+                kind,
+                cls.stage,
+                f"vehicles/{name}-{ids[0]}",
+                f"vehicle backend {name!r}",
+                tuple(ids),
+                host,
+            )
+            for (name, _, host), ids in batches.items()
+        ]
+
+    def make_context(self, run: RunInfo) -> VehicleContext:
+        return VehicleContext(run, self.role.name, self._specs)
+
     def start(self) -> Ready:
         context, specs = self.context, self._specs
         simulator = self._simulator = resolve(specs[0].backend.factory)(specs, context)
@@ -63,6 +95,7 @@ class VehicleRunner(Component):
                 )
                 chosen = None if len(rows) == len(specs) else np.array(rows)
                 self._sensors.append((name, made, chosen, nanoseconds(1 / sensor.settings.rate)))
+                made.start()
         self._sensed_ns = -1
         self.step(0, 0)
         return Ready(
@@ -103,8 +136,11 @@ class VehicleRunner(Component):
         return until_ns
 
     def close(self) -> None:
-        if self._simulator:
-            self._simulator.close()
+        with ExitStack() as closing:
+            if self._simulator:
+                closing.callback(self._simulator.close)
+            for _, sensor, _, _ in self._sensors:
+                closing.callback(sensor.close)
 
     def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
         context, follower = self.context, self._follower

@@ -1,1 +1,1 @@
-"""The clock, the bus, and the components that wrap backends. Not for plugins."""
+"""The clock and the bus. They know components only by their stage, topics and next due time."""

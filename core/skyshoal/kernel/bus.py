@@ -5,14 +5,14 @@ still carry sequence numbers, because a silent loss here would pass for a loss o
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import zmq
 
 from skyshoal.errors import BackendError
-from skyshoal.kernel.component import MAIL_ONLY, Component, Frame, decode, encode
-from skyshoal.kernel.roles import Role
+from skyshoal.kernel.endpoint import MAIL_ONLY, Endpoint, Frame, decode, encode
+from skyshoal.kernel.role import Role
 from skyshoal.messages import NEVER
 
 
@@ -25,7 +25,7 @@ class Peer:
         self.role, self.send, self.receive = role, send, receive
         self.mail: list[Frame] = []
         self.due = self.lookahead = NEVER
-        self.busy = self.finished = self.routing = self.failed = False
+        self.busy = self.finished = self.failed = False
         self.sequence = 0
 
 
@@ -42,15 +42,16 @@ class Bus:
         self.peers: list[Peer] = []
         self.carried = 0
         """Bytes of replies, by which the clock bounds the recorder's mail."""
-        self._readers: defaultdict[str, list[Peer]] = defaultdict(list)
+        self.taps: dict[str, Callable[[bytes], None]] = {}
+        """By topic: functions that see each of its messages as it is published."""
+        self._readers: defaultdict[str, list[tuple[Peer, bool]]] = defaultdict(list)
 
-    def attach(self, peer: Peer, topics: Iterable[str]) -> Peer:
+    def attach(self, peer: Peer, topics: Mapping[str, bool]) -> None:
         self.peers.append(peer)
-        for topic in topics:
-            self._readers[topic].append(peer)
-        return peer
+        for topic, at_once in topics.items():
+            self._readers[topic].append((peer, at_once))
 
-    def attach_local(self, role: Role, component: Component) -> Peer:
+    def attach_local(self, role: Role, endpoint: Endpoint) -> None:
         """Serves a component in the clock's own thread, where a switch would cost more than most
         steps do."""
         near, far = self.context.socket(zmq.PAIR), self.context.socket(zmq.PAIR)
@@ -61,31 +62,35 @@ class Bus:
         send, receive = zmq.backend.Socket.send, zmq.backend.Socket.recv
 
         def answer() -> Any:
-            send(far, component.serve(receive(far)))
+            send(far, endpoint.serve(receive(far)))
             return receive(near)
 
-        return self.attach(Peer(role, send.__get__(near), answer), component.topics)
+        self.attach(Peer(role, send.__get__(near), answer), endpoint.topics)
 
     def publish(self, topic: str, message: object, wake_ns: int = NEVER) -> None:
         self._route([(topic, wake_ns, encode(message))])
 
-    def serve(
-        self, peer: Peer, until_ns: int = MAIL_ONLY, lookahead_ns: int = 0
-    ) -> tuple[int, list[Frame]]:
-        """Grants time, and waits for the answer. Returns how far the peer came, and its frames."""
+    def serve(self, peer: Peer, until_ns: int, lookahead_ns: int = 0) -> int:
+        """Grants time, waits for the answer, and returns how far the peer came."""
         self._grant(peer, until_ns, lookahead_ns)
         return self._collect(peer)
 
+    def deliver_mail(self, peer: Peer) -> None:
+        """Has the peer read its mail. If that asked for a step, the step is still due."""
+        due = peer.due
+        self.serve(peer, MAIL_ONLY)
+        peer.due = min(peer.due, due)
+
     def serve_together(
         self, peers: list[Peer], until_ns: int = MAIL_ONLY, lookahead_ns: int = 0
-    ) -> tuple[int, list[ComponentFailed]]:
-        """Peers in other processes work side by side. Returns the farthest time, and failures."""
+    ) -> tuple[list[int], list[ComponentFailed]]:
+        """Peers in other processes work side by side. Returns how far each came, and failures."""
         for peer in peers:
             self._grant(peer, until_ns, lookahead_ns)
-        reached, failures = 0, []
+        reached, failures = [], []
         for peer in peers:
             try:
-                reached = max(reached, self._collect(peer)[0])
+                reached.append(self._collect(peer))
             except ComponentFailed as failure:
                 failures.append(failure)
         return reached, failures
@@ -98,35 +103,38 @@ class Bus:
         peer.send(encode((peer.sequence, until_ns, lookahead_ns, peer.mail)))
         peer.mail = []
 
-    def _collect(self, peer: Peer) -> tuple[int, list[Frame]]:
+    def _collect(self, peer: Peer) -> int:
         try:
             reply = peer.receive()
         except BackendError as error:
             peer.failed = True
             raise ComponentFailed(str(error)) from None
         self.carried += len(reply)
-        sequence, reached, peer.due, peer.lookahead, flags, frames = decode(reply)
-        peer.busy, peer.finished, peer.routing = flags
+        answer: tuple[int, int, int, int, bool, bool, list[Frame]] = decode(reply)
+        sequence, reached, peer.due, peer.lookahead, peer.busy, peer.finished, frames = answer
         for _, wake_ns, _ in peer.mail:  # what came while it worked
             peer.due = min(peer.due, wake_ns)
         if sequence != peer.sequence:
             peer.failed = True
             raise ComponentFailed(f"the bus lost a message of {peer.role.name}")
         if frames:
-            self._route(frames, peer)
-        return reached, frames
+            self._route(frames, peer.role.title)
+        return reached
 
-    def _route(self, frames: list[Frame], sender: Peer | None = None) -> None:
+    def _route(self, frames: list[Frame], sender: str = "") -> None:
         failure = None
         for frame in frames:
             topic, wake_ns, payload = frame
-            for reader in self._readers[topic]:
-                if reader is not sender:
-                    reader.mail.append(frame)
-                    if wake_ns < reader.due:
-                        reader.due = wake_ns
-            if topic == "failure":
+            for reader, at_once in self._readers[topic]:
+                reader.mail.append(frame)
+                if at_once:
+                    reader.due = 0
+                elif wake_ns < reader.due:
+                    reader.due = wake_ns
+            if topic in self.taps:
+                self.taps[topic](payload)
+            elif topic == "failure":
                 failure = decode(payload)
-        if failure and sender:
-            title = sender.role.title
-            raise ComponentFailed((title and f"{title}: ") + failure["text"], failure["bad_input"])
+        if failure:
+            text = (sender and f"{sender}: ") + failure["text"]
+            raise ComponentFailed(text, failure["bad_input"])

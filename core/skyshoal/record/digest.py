@@ -5,14 +5,15 @@ by ignoring their order, and the digest cannot depend on how a run was batched o
 """
 
 import hashlib
+import zlib
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.columns import Columns
 from skyshoal.randomness import derive_seed, scramble
-from skyshoal.record.blocks import Columns
 
 _WEIGHTS = scramble(0, np.arange(1, 257)) | np.uint64(1)
 
@@ -41,6 +42,17 @@ class Digest:
         if "rssi_dbm" in columns:
             rows += np.nan_to_num(columns["rssi_dbm"]).view(np.uint32) * _WEIGHTS[2]
         self._add(topic, rows, columns["receiver"])
+
+    def add_rows(self, topic: str, columns: Columns) -> None:
+        """For a plugin's table."""
+        rows = np.zeros(len(columns["time_ns"]), np.uint64)
+        for values in columns.values():
+            if values.dtype.hasobject:
+                values = np.array([zlib.crc32(text.encode()) for text in values], np.uint64)
+            elif values.dtype.kind == "f":
+                values = values.astype(np.float64).view(np.uint64)
+            rows = scramble(rows, values)
+        self._add(topic, rows, columns["time_ns"])
 
     def finish(self, end_ns: int, results: dict[int, Any]) -> str:
         content = msgspec.json.encode([end_ns, self._sums, list(results.items())], order="sorted")

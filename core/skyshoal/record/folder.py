@@ -79,9 +79,8 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def write_scenario(
-    run: RunInfo, versions: Mapping[str, str], live_events: Sequence[dict[str, Any]] = ()
-) -> None:
+def write_scenario(run: RunInfo, live_events: Sequence[dict[str, Any]] = ()) -> None:
+    versions = run.plan.registry.versions
     table = run.plan.table | {
         "events": [*run.plan.table["events"], *live_events],
         "versions": {**versions, "python": platform.python_version(), "numpy": np.__version__},

@@ -18,10 +18,11 @@ from mcap.stream_reader import StreamReader
 
 from skyshoal.backend import Block
 from skyshoal.backend.states import COLUMNS
+from skyshoal.columns import Columns, unpack
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.json_values import with_floats
-from skyshoal.messages import SECOND
-from skyshoal.record.blocks import Columns, expand, unpack
+from skyshoal.messages import SECOND, packet_source
+from skyshoal.record.blocks import expand
 from skyshoal.record.folder import FORMAT, RECORDING, SCENARIO, SUMMARY
 from skyshoal.record.tally import FleetTally, NetworkTally
 
@@ -101,7 +102,11 @@ class Result:
     @property
     def tables(self) -> list[str]:
         """The names that `table` takes."""
-        return [*_COLUMNS, *(f"sensors/{sensor}" for sensor in self.scenario["sensors"])]
+        return [
+            *_COLUMNS,
+            *(f"sensors/{sensor}" for sensor in self.scenario["sensors"]),
+            *self._added_tables,
+        ]
 
     def __repr__(self) -> str:
         return f"<Result {self.status}, {self.sim_time:g} s, in {self.folder}>"
@@ -131,8 +136,8 @@ class Result:
     def table(self, name: str, columns: Sequence[str] | None = None) -> Columns:
         """Columns that go straight into `pandas.DataFrame` or `polars.DataFrame`.
 
-        The names are states, packets, sends, logs, series, events and sensors/NAME. To save
-        memory, list the `columns` that you need.
+        The names are states, packets, sends, logs, series, events, sensors/NAME and those of
+        plugins. To save memory, list the `columns` that you need.
         """
         if table := _join(_chosen(part, columns) for part in self.table_parts(name)):
             return table
@@ -143,6 +148,8 @@ class Result:
         """`table`, about a simulated second at a time, for runs too large to hold."""
         if name not in self.tables:
             raise ScenarioError(f"no table {name!r}. {suggest(name, self.tables)}")
+        if name in self._added_tables:
+            name = f"tables/{name}"
         if prefix := {"packets": "outcomes/", "sends": "sends/"}.get(name):
             # Networks and hosts each write their own blocks of the same stretch of time.
             for _, stretch in groupby(self.blocks(prefix), lambda block: block.time_ns):
@@ -162,13 +169,20 @@ class Result:
         """An "outcomes" block as a row an attempt, with `reason` an index into its `reasons`."""
         return expand(block.columns)
 
+    @cached_property
+    def _added_tables(self) -> list[str]:
+        """Plugins' tables. The first blocks to be written have one of each."""
+        blocks = self.blocks()
+        first = next(groupby(blocks, lambda block: block.time_ns), (0, ()))[1]
+        return [b.topic.removeprefix("tables/") for b in first if b.topic.startswith("tables/")]
+
     def _packet_rows(self, network: str, stored: Columns) -> Columns:
         columns = expand(stored) if "count" in stored else stored
         rows = {
             # Not `np.full`, which would make a new string for each row.
             "network": np.array([network], object).repeat(len(columns["packet"])),
             "packet": columns["packet"],
-            "source": (columns["packet"] >> 32).astype(np.uint16),
+            "source": packet_source(columns["packet"]).astype(np.uint16),
             "destination": columns["destination"],
             "size": columns["size"],
             "sent_at": columns["sent_ns"] / SECOND,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend.states import COLUMNS
+from skyshoal.columns import Columns
 from skyshoal.messages import SECOND
-from skyshoal.record.blocks import Columns
 
 _ENERGY = COLUMNS.index("energy")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skyshoal.record.blocks import Columns
+from skyshoal.columns import Columns
 from skyshoal.record.digest import Digest
 from skyshoal.record.tally import FleetTally, NetworkTally
 from skyshoal.scenario import Plan

@@ -10,12 +10,13 @@ from skyshoal.scenario.plan import (
     Shared,
     VehicleSpec,
 )
-from skyshoal.scenario.resolver import resolve
+from skyshoal.scenario.resolver import Group, resolve
 from skyshoal.scenario.source import Scenario, parse_value
 
 __all__ = [
     "Clock",
     "Event",
+    "Group",
     "NetworkSpec",
     "Origin",
     "Plan",

@@ -89,6 +89,8 @@ class AgentLoader:
         self._groups: dict[int, AgentFunction] = {}
         self.paths: dict[int, dict[str, str]] = {}
         """For each group, the parameters that are paths, made absolute."""
+        self.annotations: dict[int, object] = {}
+        """For each group, the annotation of its agent's first parameter."""
         self.any_on_wall_clock = False
         """An agent that talks to the outside world says so with `function.wall_clock = True`."""
 
@@ -109,6 +111,8 @@ class AgentLoader:
                         check(**params)
             except ScenarioError as error:
                 raise ScenarioError(f"{key}.params: {error}") from None
+            first = next(iter(inspect.signature(function).parameters.values()))
+            self.annotations[vehicle.group] = _hint(function, first)
             self.paths[vehicle.group] = {
                 k: str(v) for k, v in params.items() if isinstance(v, Path)
             }

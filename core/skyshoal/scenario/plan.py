@@ -1,14 +1,15 @@
 """A checked scenario: every default filled in, every vehicle placed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 import attrs
 
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.hooks import Backend, resolve
+from skyshoal.registry import Registry
 from skyshoal.settings import REQUIRED, SettingError, dump, load, setting
 from skyshoal.vec import Vec3
 
@@ -27,8 +28,12 @@ class Origin:
 
 @attrs.frozen
 class Clock:
-    resolution: float = setting(
-        0.001, "How much later than its arrival an agent may get a packet.", least=0, most=60
+    resolution: float | None = setting(
+        None,
+        "How much later than its arrival an agent may get a packet. Default: 0.001, or a fifth of "
+        "the shortest stated `delay` if that is less.",
+        least=0,
+        most=60,
     )
     patience: float = setting(
         10.0, "Wall seconds that an agent may compute without an await.", above=0, infinite=True
@@ -36,7 +41,7 @@ class Clock:
 
     @property
     def resolution_ns(self) -> int:
-        return max(1, round(self.resolution * 1e9))
+        return max(1, round((self.resolution or 0) * 1e9))
 
 
 @attrs.frozen
@@ -56,19 +61,12 @@ class Shared:
 @attrs.frozen
 class Event:
     at: float = setting(REQUIRED, "Seconds from the start.", least=0, most=MAX_SECONDS)
-    action: Literal["radio_off", "radio_on", "kill", "set"] = setting(REQUIRED, "What happens.")
+    action: str = setting(REQUIRED, "What happens: radio_off, radio_on, kill, set, or a plugin's.")
     vehicles: tuple[int, ...] = setting((), "Whom it happens to.")
     network: str | None = setting(None, "The network to set, or the only radio to switch.")
     values: dict[str, Any] = setting(dict, 'For `set`: the new values; "" restores a default.')
 
     def __attrs_post_init__(self) -> None:
-        needed = ("network", "values") if self.action == "set" else ("vehicles",)
-        allowed = needed if self.action in ("set", "kill") else ("vehicles", "network")
-        for key in ("vehicles", "network", "values"):
-            if key in needed and not getattr(self, key):
-                raise SettingError(key, f"is required for {self.action!r}")
-            if key not in allowed and getattr(self, key):
-                raise SettingError(key, f"has no meaning for {self.action!r}. Remove it.")
         if any(value is None for value in self.values.values()):  # TOML could not record it
             raise SettingError("values", 'cannot hold None. For a default, write "".')
 
@@ -88,6 +86,9 @@ class VehicleSpec(Generic[S]):
     sensors: tuple[str, ...]
     host: str | None
     agent_host: str | None
+    group_name: str | None = None
+    keys: Mapping[str, Any] = attrs.Factory(dict)
+    """The values of the keys that plugins add to groups, where this group has them."""
 
 
 @attrs.frozen
@@ -105,6 +106,8 @@ class NetworkSpec(Generic[S]):
     settings: S
     members: tuple[int, ...] = ()
     host: str | None = None
+    keys: Mapping[str, Any] = attrs.Factory(dict)
+    """The values of the keys that plugins add to networks, where this one has them."""
 
     def changed(self, values: Mapping[str, Any], key: str, folder: Path) -> "NetworkSpec[S]":
         """This network after a `set` event."""
@@ -124,16 +127,24 @@ class NetworkSpec(Generic[S]):
 
 
 def split_settings(
-    common: Any, backend: Backend, table: Mapping[str, Any], key: str, folder: Path
+    common: Any,
+    backend: Backend,
+    table: Mapping[str, Any],
+    key: str,
+    folder: Path,
+    added: Iterable[str] = (),
 ) -> tuple[Any, Any]:
-    """Loads one table as the keys that all backends have, and those of the chosen one."""
+    """Loads one table as the keys that all backends have, and those of the chosen one.
+
+    `added` names the keys from plugins, for suggestions.
+    """
     own_class = resolve(backend.settings)
     common_keys, own_keys = attrs.fields_dict(common), attrs.fields_dict(own_class)
     for name in table:
         if name not in common_keys and name not in own_keys:
             raise ScenarioError(
                 f"{key}.{name}: unknown key for backend {backend.name!r}. "
-                + suggest(name, [*common_keys, *own_keys])
+                + suggest(name, [*common_keys, *own_keys, *added])
             )
     return (
         load(common, {k: v for k, v in table.items() if k in common_keys}, key, folder),
@@ -159,11 +170,29 @@ class Plan:
     events: tuple[Event, ...]
     table: dict[str, Any]
     """The scenario with its defaults filled in. Resolving it again gives the same plan."""
+    registry: Registry = attrs.field(eq=False, repr=False)
+    tables: Mapping[str, Any] = attrs.Factory(dict)
+    """The values of the top-level tables that plugins add, where the scenario has them."""
+    forms: dict[int, str] = attrs.Factory(dict)
+    """The form of each group's agent. Empty if the agents were not checked."""
 
     def vehicle(self, vehicle: int) -> VehicleSpec[Any]:
         return self.vehicles[vehicle - 1]
 
     def check_event(self, event: Event, key: str) -> None:
+        actions = self.registry.event_actions
+        if event.action not in actions:
+            choices = suggest(event.action, actions)
+            raise ScenarioError(f"{key}.action: {event.action!r} is not allowed. {choices}")
+        action = actions[event.action]
+        allowed = (*action.needs, *action.allows, *["values"] * bool(action.values))
+        for part in ("vehicles", "network", "values"):
+            if part in action.needs and not getattr(event, part):
+                raise ScenarioError(f"{key}.{part}: is required for {action.name!r}")
+            if part not in allowed and getattr(event, part):
+                raise ScenarioError(f"{key}.{part}: has no meaning for {action.name!r}. Remove it.")
+        if action.values:
+            load(resolve(action.values), event.values, f"{key}.values", self.folder)
         if event.network is not None and event.network not in self.networks:
             raise ScenarioError(
                 f"{key}.network: no network {event.network!r}. "

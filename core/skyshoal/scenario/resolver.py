@@ -1,13 +1,15 @@
 """Checks a scenario against the installed plugins, and makes a plan of it."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Container, Mapping
 from typing import Any
 
 import attrs
 
+from skyshoal import hooks
 from skyshoal.errors import ScenarioError, suggest
-from skyshoal.hooks import Backend
+from skyshoal.hooks import Backend, ScenarioKey
 from skyshoal.registry import Registry
 from skyshoal.scenario.agents import AgentLoader, reference
 from skyshoal.scenario.plan import (
@@ -46,6 +48,7 @@ class TopLevel:
 
 @attrs.frozen
 class Group:
+    name: str | None = setting(None, "What sweeps and reports call this group.")
     backend: str = setting(REQUIRED, "What simulates or drives the vehicles.")
     count: int = setting(1, "How many vehicles.", least=1, most=MAX_VEHICLES)
     agent: Any = setting(REQUIRED, "file.py:function, module:function or a registered name.")
@@ -60,6 +63,10 @@ class Group:
     agent_host: str | None = setting(None, "The named host that runs the agents alone.")
 
     def __attrs_post_init__(self) -> None:
+        if self.name is not None and not re.fullmatch(r"[^\W\d][\w-]*", self.name):
+            raise SettingError(
+                "name", f"must be a letter and then letters, digits, - and _, not {self.name!r}"
+            )
         if self.positions is not None and len(self.positions) != self.count:
             raise SettingError(
                 "positions", f"has {len(self.positions)} entries, and `count` is {self.count}"
@@ -87,7 +94,12 @@ class _SensorKeys:
 def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True) -> Plan:
     """Raises `ScenarioError`, naming the file and the key, for anything that is wrong."""
     try:
-        plan = _Resolver(scenario, registry).plan()
+        resolver = _Resolver(scenario, registry)
+        plan = resolver.plan()
+        for apply in resolver.to_apply:
+            plan = hooks.resolve(apply)(plan)
+        for sensor in plan.sensors.values():
+            plan.ask_backend(sensor.backend, sensor, f"sensors.{sensor.name}")
         for network in plan.networks.values():
             plan.ask_backend(network.backend, network, f"networks.{network.name}")
         groups: dict[int, list[VehicleSpec[Any]]] = {}
@@ -99,6 +111,7 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
             if check_agents:
                 loader.load(members[0])
                 plan.table["vehicles"][index]["params"] |= loader.paths[index]
+                plan.forms[index] = _form(loader.annotations[index], registry)
         for index, event in enumerate(plan.events):
             plan.check_event(event, f"events.{index}")
     except ScenarioError as error:
@@ -106,14 +119,35 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
     return plan
 
 
+def _form(annotation: object, registry: Registry) -> str:
+    """The first form, which is the core's own, also takes agents with no known annotation."""
+    default, *others = registry.agent_forms.values()
+    if isinstance(annotation, type) and annotation is not hooks.resolve(default.annotation):
+        for form in others:
+            if annotation is hooks.resolve(form.annotation):
+                return form.name
+    return default.name
+
+
 class _Resolver:
     def __init__(self, scenario: Scenario, registry: Registry) -> None:
         self.scenario, self.registry, self.folder = scenario, registry, scenario.folder
-        self.top = load(TopLevel, scenario.table, "", self.folder)
+        self.to_apply: dict[Any, None] = {}
+        """The `apply` of each key from a plugin that the scenario uses, in order."""
+        own_keys = attrs.fields_dict(TopLevel)
+        for name in scenario.table:
+            if name not in own_keys and name not in registry.tables:
+                raise ScenarioError(
+                    f"{name}: unknown key. {suggest(name, [*own_keys, *registry.tables])}"
+                    + self._problems()
+                )
+        self.tables, rest = self._added_keys(registry.tables, scenario.table, "", own_keys)
+        self.top = load(TopLevel, rest, "", self.folder)
         self.networks: dict[str, NetworkSpec[Any]] = {}
         self.sensors: dict[str, SensorSpec] = {}
         self.vehicles: list[VehicleSpec[Any]] = []
         self.table = dump(attrs.evolve(self.top, networks={}, sensors={}, vehicles=[], versions={}))
+        self.table |= dump(self.tables)
 
     def plan(self) -> Plan:
         top = self.top
@@ -133,6 +167,10 @@ class _Resolver:
             name: attrs.evolve(network, members=tuple(members[name]))
             for name, network in self.networks.items()
         }
+        clock = top.clock
+        if clock.resolution is None:
+            clock = attrs.evolve(clock, resolution=self._default_resolution())
+        self.table["clock"] = dump(clock)
         return Plan(
             name=self.scenario.name,
             label=self.scenario.label,
@@ -141,14 +179,59 @@ class _Resolver:
             duration=top.duration,
             origin=top.origin or Origin(),
             origin_given=top.origin is not None,
-            clock=top.clock,
+            clock=clock,
             inbox=top.inbox,
             vehicles=tuple(self.vehicles),
             networks=networks,
             sensors=self.sensors,
             events=tuple(top.events),
             table=self.table,
+            registry=self.registry,
+            tables=self.tables,
         )
+
+    def _default_resolution(self) -> float:
+        """Fine enough for agents to measure the shortest delay that the scenario states."""
+        stated: list[Any] = [
+            network.shared.delay or network.shared.jitter for network in self.networks.values()
+        ]
+        stated += [event.values.get("delay") for event in self.top.events if event.action == "set"]
+        delays = [delay for delay in stated if isinstance(delay, int | float) and delay > 0]
+        return min([0.001, *(round(delay / 5, 9) for delay in delays if delay < 1)])
+
+    def _added_keys(
+        self,
+        announced: Mapping[str, ScenarioKey],
+        table: Mapping[str, Any],
+        prefix: str,
+        own_keys: Container[str],
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The checked values of the keys that plugins add to a table, and the rest of it."""
+        values, rest = {}, dict(table)
+        for name, added in announced.items():
+            if name in table and name not in own_keys:
+                kind = hooks.resolve(added.kind)
+                values[name] = load(kind, rest.pop(name), prefix + name, self.folder)
+                rest = {**added.defaults, **rest}
+                if added.apply:
+                    self.to_apply[added.apply] = None
+        return values, rest
+
+    def _split(
+        self,
+        common: type,
+        announced: Mapping[str, ScenarioKey],
+        backend: Backend,
+        table: Mapping[str, Any],
+        key: str,
+    ) -> tuple[Any, Any, dict[str, Any]]:
+        """A table as the keys of all backends, those of its own, and those from plugins."""
+        own_keys = attrs.fields_dict(common) | attrs.fields_dict(hooks.resolve(backend.settings))
+        added, table = self._added_keys(announced, table, f"{key}.", own_keys)
+        return *split_settings(common, backend, table, key, self.folder, announced), added
+
+    def _problems(self) -> str:
+        return "".join(f"\nAlso, {problem}" for problem in self.registry.problems)
 
     def _choose(
         self, kind: str, table: Mapping[str, Any], key: str, default: str | None = None
@@ -157,9 +240,8 @@ class _Resolver:
         backends: dict[str, Backend] = getattr(self.registry, kind)
         name = table.get("backend", default or self.registry.defaults.get(kind))
         if not isinstance(name, str) or name not in backends:
-            problems = "".join(f"\nAlso, {problem}" for problem in self.registry.problems)
             raise ScenarioError(
-                f"{key}.backend: no backend {name!r}. {suggest(name, backends)}{problems}"
+                f"{key}.backend: no backend {name!r}. {suggest(name, backends)}{self._problems()}"
             )
         merged = {k: v for k, v in table.items() if not (k in backends and isinstance(v, Mapping))}
         if isinstance(table.get(name), Mapping):
@@ -169,10 +251,13 @@ class _Resolver:
     def _network(self, name: str, table: Mapping[str, Any]) -> None:
         key = f"networks.{name}"
         backend, table = self._choose("networks", table, key)
-        keys, settings = split_settings(_NetworkKeys, backend, table, key, self.folder)
+        announced = self.registry.network_keys
+        keys, settings, added = self._split(_NetworkKeys, announced, backend, table, key)
         shared = Shared(range=keys.range, delay=keys.delay, jitter=keys.jitter, loss=keys.loss)
-        self.networks[name] = NetworkSpec(name, backend, shared, settings, host=keys.host)
-        self.table["networks"][name] = dump(keys) | {backend.name: dump(settings)}
+        self.networks[name] = NetworkSpec(
+            name, backend, shared, settings, host=keys.host, keys=added
+        )
+        self.table["networks"][name] = dump(keys) | dump(added) | {backend.name: dump(settings)}
 
     def _sensor(self, name: str, table: Mapping[str, Any]) -> None:
         key = f"sensors.{name}"
@@ -186,7 +271,9 @@ class _Resolver:
         backend, table = self._choose("vehicles", table, key)
         if isinstance(table.get("positions"), list | tuple) and table["positions"]:
             table.setdefault("count", len(table["positions"]))
-        group, settings = split_settings(Group, backend, table, key, self.folder)
+        group, settings, added = self._split(Group, self.registry.group_keys, backend, table, key)
+        if group.name and any(group.name == other.get("name") for other in self.table["vehicles"]):
+            raise ScenarioError(f"{key}.name: another group is called {group.name!r}. Rename one.")
         if len(self.vehicles) + group.count > MAX_VEHICLES:
             raise ScenarioError(f"{key}.count: the scenario passes the limit of 65,000 vehicles")
         networks = tuple(dict.fromkeys(self.networks if group.networks is None else group.networks))
@@ -215,8 +302,10 @@ class _Resolver:
                 sensors=tuple(dict.fromkeys(group.sensors)),
                 host=group.host,
                 agent_host=group.agent_host or group.host,
+                group_name=group.name,
+                keys=added,
             )
             for vehicle, position in enumerate(group.starts(), len(self.vehicles) + 1)
         ]
         portable = attrs.evolve(group, agent=reference(group.agent, self.folder))
-        self.table["vehicles"].append(dump(portable) | {backend.name: dump(settings)})
+        self.table["vehicles"].append(dump(portable) | dump(added) | {backend.name: dump(settings)})

@@ -11,7 +11,7 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import SECOND, Fate, Network, Send, SettingError
+from skyshoal.backend import SECOND, Fate, Network, Send, SettingError, packet_source
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.neighbours import Neighbours
 from skyshoal_net_link.propagation import Propagation
@@ -22,6 +22,7 @@ _POINT = struct.Struct("3d")
 
 class Link(Network[LinkSettings]):
     applies_range = True
+    inline = True
 
     @classmethod
     def check(cls, spec: NetworkSpec[LinkSettings], plan: Plan) -> None:
@@ -111,11 +112,6 @@ class Link(Network[LinkSettings]):
             self._leaving.append(heappop(self._sending))
             self._queued[self._leaving[-1][1].source] -= 1
 
-    def routes(self, flows: Collection[tuple[int, int]]) -> list[bytes] | None:
-        if self._by_attempt or self._sending or self.spec.settings.bitrate is not None:
-            return None
-        return self._in_reach(flows)
-
     def _judge(self, leaving: list[tuple[int, Send]]) -> None:
         fates, why = [], "out_of_range" if self._links is None else "no_link"
         flows = [(packet.source, packet.destination) for _, packet in leaving]
@@ -152,7 +148,7 @@ class Link(Network[LinkSettings]):
         counts = [len(fate.receivers) >> 1 for fate in fates]
         receiver = np.frombuffer(b"".join([fate.receivers for fate in fates]), np.uint16)
         packet = np.array([fate.packet.id for fate in fates]).repeat(counts)
-        source, key = packet >> 32, packet << 16 | receiver
+        source, key = packet_source(packet), packet << 16 | receiver
         offset = positions[receiver] - positions[source]
         distance = np.sqrt(np.add.reduce(offset * offset, axis=1))
         losses: list[tuple[NDArray[np.bool_], str]] = [

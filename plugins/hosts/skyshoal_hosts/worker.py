@@ -1,6 +1,6 @@
-"""The far end of `remote`: a process that serves components for a run in another one.
+"""The far end of `connections`: a process that serves components for a run in another one.
 
-`skyshoal join` is one. So is `python -m skyshoal.kernel.worker ADDRESS NAME`, for `--workers`.
+`skyshoal join` is one. So is `python -m skyshoal_hosts.worker ADDRESS NAME`, for `--workers`.
 """
 
 import contextlib
@@ -16,31 +16,30 @@ import msgspec
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from skyshoal import __version__
-from skyshoal.backend import Control, RunInfo
-from skyshoal.errors import BackendError, ScenarioError
-from skyshoal.kernel.component import Component, close_all, encode
-from skyshoal.kernel.keys import Door
-from skyshoal.kernel.remote import Assignment
-from skyshoal.kernel.roles import build
-from skyshoal.process import calm_collector, signals_as_requests
+from skyshoal import BackendError, ScenarioError, __version__
+from skyshoal.backend import Component, Control, RunInfo
+from skyshoal.hosting import build, calm_collector, close_all, encode, signals_as_requests
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
+from skyshoal_hosts.connections import Assignment
+from skyshoal_hosts.keys import GuardedAddress
 
 
 class _Uplink:
     """The connection to the run. Once lost it stays lost: the run has failed by then."""
 
-    def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", door: Door | None) -> None:
+    def __init__(
+        self, context: "zmq.Context[zmq.Socket[bytes]]", run_address: GuardedAddress | None
+    ) -> None:
         self._socket = context.socket(zmq.DEALER)
         self._socket.setsockopt(zmq.RCVTIMEO, 100)
         self._socket.set_hwm(0)
-        if door:
-            door.prepare(self._socket, "host")
+        if run_address:
+            run_address.prepare(self._socket, "host")
         self._events = self._socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         )
-        self._deadline = time.monotonic() + (door.wait if door else math.inf)
+        self._deadline = time.monotonic() + (run_address.wait if run_address else math.inf)
         self._connected = False
         self.control = Control()
 
@@ -93,11 +92,11 @@ class _Uplink:
 
 
 @contextlib.contextmanager
-def _uplink(door: Door | None) -> Iterator[_Uplink]:
+def _uplink(run_address: GuardedAddress | None) -> Iterator[_Uplink]:
     os.environ["SKYSHOAL_WORKER"] = "1"
     context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
     try:
-        uplink = _Uplink(context, door)
+        uplink = _Uplink(context, run_address)
         with signals_as_requests(uplink.control), calm_collector():
             yield uplink
     finally:
@@ -118,7 +117,7 @@ def _serve(uplink: _Uplink, assignment: Assignment, root: str, folder: Path) -> 
         local = frozenset(assignment.local)
         run = RunInfo(plan, folder, assignment.options, local, assignment.unattended)
         for role in assignment.roles:
-            components[role.name] = build(role, run, registry)
+            components[role.name] = build(role, run)
         uplink.send(b"ready", encode(({k: v.topics for k, v in components.items()}, "")))
         for subject, grant in uplink.messages():
             uplink.send(subject, components[subject.decode()].serve(grant))
@@ -133,10 +132,10 @@ def _serve(uplink: _Uplink, assignment: Assignment, root: str, folder: Path) -> 
     return next(iter(components.values())).context.status
 
 
-def join(door: Door, name: str, out: Path | None) -> str:
+def join(run_address: GuardedAddress, name: str, out: Path | None) -> str:
     """Serves one run as the host called `name`, and returns its status."""
-    with _uplink(door) as uplink, tempfile.TemporaryDirectory(prefix="skyshoal-") as root:
-        assignment = uplink.call(f"tcp://{door.address}", name)
+    with _uplink(run_address) as uplink, tempfile.TemporaryDirectory(prefix="skyshoal-") as root:
+        assignment = uplink.call(f"tcp://{run_address.address}", name)
         folder = out or Path("runs", f"{assignment.name}-{name}-{time.strftime('%Y%m%d-%H%M%S')}")
         folder = folder.absolute()
         assignment.parcel.unpack(Path(root))

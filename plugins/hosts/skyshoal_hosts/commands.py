@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from skyshoal.errors import BackendError
-from skyshoal.kernel import worker
-from skyshoal.kernel.keys import WAIT, Door, write_keys
+from skyshoal import BackendError
+from skyshoal_hosts import worker
+from skyshoal_hosts.keys import WAIT, GuardedAddress, write_keys
 
 
 def join(
@@ -25,7 +25,9 @@ def join(
     ] = None,
 ) -> None:
     """Host a part of a run that was started elsewhere with `--listen`."""
-    status = worker.join(Door.of(address, key, wait, "host"), name or socket.gethostname(), out)
+    status = worker.join(
+        GuardedAddress.of(address, key, wait, "host"), name or socket.gethostname(), out
+    )
     if status == "failed":
         raise BackendError("the run failed. Its own output says why.")
     print(f"The run ended: {status}.")

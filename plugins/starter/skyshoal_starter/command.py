@@ -11,12 +11,10 @@ from typing import Annotated
 import attrs
 import typer
 
-from skyshoal import __version__
-from skyshoal.errors import ScenarioError
+from skyshoal import ScenarioError, __version__
 from skyshoal.hooks import API_VERSION
 from skyshoal.registry import Registry
-from skyshoal.scenario import Shared
-from skyshoal.scenario.resolver import Group
+from skyshoal.scenario import Group, Shared
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

@@ -1,4 +1,4 @@
-"""Routes and retargeting are short cuts, so a run without them is the truth."""
+"""A network inside the agents' host, and retargeting, must change nothing but the speed."""
 
 import asyncio
 from unittest import mock
@@ -56,7 +56,7 @@ def scenario(air, **top):
 
 
 def the_long_way():
-    return mock.patch.object(Link, "routes", return_value=None)
+    return mock.patch.object(Link, "inline", False)
 
 
 def assert_same(one, other):
@@ -113,22 +113,37 @@ def test_short_cuts_change_nothing(tmp_path_factory, air, events, resolution, se
 @pytest.mark.parametrize(
     "air", [{"range": 25, "delay": 0.005}, {"range": 30, "loss": 0.2, "jitter": 0.02}]
 )
-def test_routes_cross_hosts_and_survive_pacing(run, air, options):
+def test_workers_and_pacing_change_nothing(run, air, options):
     with the_long_way():
         slow = run(scenario(air))
     assert_same(run(scenario(air), **options), slow)
 
 
-@pytest.mark.parametrize("backend", ["static", "multirotor"])
-def test_regular_traffic_stops_reaching_the_backend_and_is_all_counted(simulate, backend):
-    async def agent(me):
-        me.every(0.1, lambda: me.broadcast(b""))
-        await asyncio.sleep(100)
+async def flood_for_ever(me):
+    me.on_packet(lambda packet: me.broadcast(packet.data))
+    await asyncio.sleep(0.2)
+    if me.id == 1:
+        me.broadcast(b"hello")
+    await asyncio.sleep(10)
 
-    with mock.patch.object(Link, "send", autospec=True, side_effect=Link.send) as send:
-        result = simulate(agent, count=4, duration=50, backend=backend, position=[0, 0, 5])
-    sent = result.networks["air"]["sent"]
-    assert 4 * 498 <= sent <= 4 * 500
-    assert result.networks["air"]["attempts"] == 3 * sent
-    assert sum(len(call.args[1]) for call in send.call_args_list) < sent / 30
-    assert (np.diff(result.table("sends")["sent_at"]) >= 0).all()
+
+@pytest.mark.parametrize(("count", "air"), [(5, {}), (900, {"delay": 0.005, "jitter": 0.001})])
+def test_a_broadcast_storm_fails_by_naming_its_senders(simulate, count, air):
+    with pytest.raises(skyshoal.RunFailed, match=r"packet storm: .* from vehicles \d+ \("):
+        simulate(flood_for_ever, count=count, backend="static", networks={"air": air}, duration=3)
+
+
+@pytest.mark.parametrize("delay", [0.00001, 0.0001, 0.00037, 0.002, 0.05])
+def test_agents_measure_the_stated_delay_by_default(simulate, delay):
+    async def ping(me):
+        if me.id == 2:
+            me.send(1, (await me.receive()).data)
+            return None
+        await asyncio.sleep(0.2)
+        start = me.time
+        me.send(2, b"")
+        await me.receive()
+        return me.time - start
+
+    result = simulate(ping, count=2, networks={"air": {"delay": delay}})
+    assert 2 * delay - 1e-9 <= result.results[1] <= 2.4 * delay

@@ -11,7 +11,8 @@ import attrs
 import tomli_w
 import zmq
 
-from skyshoal.errors import ScenarioError
+from skyshoal import ScenarioError
+from skyshoal_common.addresses import split_address
 
 Side = Literal["run", "host"]
 
@@ -61,7 +62,7 @@ def _read_key(path: Path, side: Side) -> Key:
 
 
 @attrs.frozen
-class Door:
+class GuardedAddress:
     """A checked TCP address, and the key that guards it."""
 
     address: str
@@ -72,13 +73,16 @@ class Door:
     @classmethod
     def of(
         cls, address: str, key: str | os.PathLike[str] | None, wait: float, side: Side
-    ) -> "Door":
-        host, _, port = str(address).strip().removeprefix("tcp://").rpartition(":")
-        if not (port.isdecimal() and int(port) < 65536):
-            raise ScenarioError(f"{address}: write the address as HOST:PORT, like 127.0.0.1:7400")
+    ) -> "GuardedAddress":
+        try:
+            text = str(address).strip().removeprefix("tcp://")
+            text = f":{text}" if text.isdecimal() else text  # a port alone is on loopback
+            host, port = split_address(text, default_host="127.0.0.1", ipv6=True, any_port=True)
+        except ValueError as error:
+            raise ScenarioError(f"the address {error}") from None
         if not wait > 0:
             raise ScenarioError(f"--wait: must be above 0, not {wait}")
-        host = {"": "127.0.0.1", "*": "0.0.0.0"}.get(host, host.strip("[]"))
+        host = "0.0.0.0" if host == "*" else host
         try:
             # Resolved once, so that the address judged is the address used. IPv4 sorts first.
             ip = ipaddress.ip_address(min(socket.getaddrinfo(host, None))[4][0])
@@ -89,7 +93,7 @@ class Door:
                 f"{address} is not a loopback address, so it needs a key. Make a pair with "
                 f"`skyshoal keys DIR`, and add `--key DIR/{side}.key`."
             )
-        where = f"{ip}:{int(port)}" if ip.version == 4 else f"[{ip}]:{int(port)}"
+        where = f"{ip}:{port}" if ip.version == 4 else f"[{ip}]:{port}"
         return cls(where, None if key is None else _read_key(Path(key), side), wait)
 
     def prepare(self, end: "zmq.Socket[bytes]", side: Side) -> None:

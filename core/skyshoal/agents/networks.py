@@ -1,0 +1,133 @@
+"""A host's networks: an outbox for each, and those that it runs itself.
+
+A hop over the bus costs more than a simple network's work on a few packets. So a run's only host
+drives such networks directly, with the same `NetworkDriver` that would otherwise be on the bus.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from skyshoal.agents.deliveries import Deliveries
+from skyshoal.agents.loop import VirtualLoop
+from skyshoal.agents.outbox import Outbox
+from skyshoal.agents.typed import Kinds
+from skyshoal.backend import Component, NetworkContext, packet_id
+from skyshoal.components.driver import NetworkDriver
+from skyshoal.components.networks import network_title
+from skyshoal.errors import BackendError, ScenarioError
+from skyshoal.messages import NEVER, Ready, Send
+
+
+class HostedNetworks:
+    def __init__(
+        self, host: Component, loop: VirtualLoop, kinds: Kinds, deliveries: Deliveries
+    ) -> None:
+        self.outboxes: dict[str, Outbox] = {}
+        self.window_end = self.lookahead = 0
+        """Of the grant that is being served. `loop.limit` may be nearer, for an inline network."""
+        self._host, self._loop, self._kinds = host, loop, kinds
+        self._resolution = host.context.plan.clock.resolution_ns
+        self._packet_ids = [packet_id(vehicle, 0) for vehicle in deliveries.ids]
+        self._on_bus: list[Outbox] = []
+        self._inline: list[NetworkDriver] = []
+        for name in host.role.networks:
+            context = NetworkContext(host.context.run, f"network/{name}", name)
+            context.notes, context.events = host.context.notes, host.context.events
+            self._inline.append(NetworkDriver(context, deliveries.add, host.publish))
+
+    def start(self) -> None:
+        for driver in self._inline:
+            try:
+                ready = driver.start()
+            except Exception as error:
+                raise self.blame(driver, error) from None
+            self._add(ready, driver.sends, partial(self._expect_carry, driver))
+            self._host.publish("ready", ready)
+
+    def connect(self, ready: Ready) -> None:
+        """For a network that has started on the bus."""
+        if ready.name.removeprefix("network/") not in self.outboxes:
+            self._on_bus.append(self._add(ready, [], self.expect_reply))
+
+    def expect_reply(self) -> None:
+        """Ends the window where the first effect of something sent now could reach an agent."""
+        earliest = self._loop.now + self.lookahead
+        self.end_window(earliest + -earliest % self._resolution)
+
+    def end_window(self, time_ns: int) -> None:
+        if time_ns < self.window_end:
+            self.window_end = time_ns
+        if time_ns < self._loop.limit:
+            self._loop.limit = time_ns
+
+    def run_window(self, run_agents: Callable[[], None]) -> Exception | None:
+        """Alternates between agents and inline networks. Returns a network's failure, which must
+        not pass for an agent's."""
+        loop, inline = self._loop, self._inline
+        while True:
+            limit = self.window_end
+            for driver in inline:
+                if driver.due < limit:
+                    limit = driver.due
+            loop.limit = limit
+            run_agents()
+            if (limit := loop.limit) >= self.window_end:
+                return None
+            loop.owner = 0
+            for driver in inline:
+                if driver.due <= limit:
+                    try:
+                        driver.carry(limit)
+                    except Exception as error:
+                        return self.blame(driver, error)
+
+    def due(self) -> int:
+        due = NEVER
+        for driver in self._inline:
+            if driver.due < due:
+                due = driver.due
+        return due
+
+    def flush(self) -> None:
+        """At the end of a window."""
+        for outbox in self._on_bus:
+            if packets := outbox.packets:
+                self._host.publish(f"sends/{outbox.component}", packets, packets[0].time_ns)
+                packets.clear()
+
+    def tell(self, method: Callable[[NetworkDriver, Any], None], message: object) -> None:
+        """Passes a frame on to each inline network."""
+        failure = None
+        for driver in self._inline:
+            try:
+                method(driver, message)
+            except Exception as error:
+                failure = failure or self.blame(driver, error)
+        if failure:
+            raise failure
+
+    def close(self) -> None:
+        for driver in self._inline:
+            driver.context.status = self._host.context.status
+            driver.close()
+
+    def blame(self, driver: NetworkDriver, error: Exception) -> Exception:
+        driver.running = False
+        failure = self._host.explain(error)
+        title = network_title(driver.context.plan.networks[driver.context.ledger.network])
+        return (ScenarioError if failure.bad_input else BackendError)(f"{title}: {failure.text}")
+
+    def _add(self, ready: Ready, packets: list[Send], on_first: Callable[[], None]) -> Outbox:
+        outbox = Outbox(ready, packets, on_first, self._loop, self._kinds, self._packet_ids)
+        self.outboxes[outbox.network] = outbox
+        return outbox
+
+    def _expect_carry(self, driver: NetworkDriver) -> None:
+        loop = self._loop
+        due = loop.now + driver.lookahead
+        due += -due % self._resolution
+        if due < driver.due:
+            driver.due = due
+            if due < loop.limit:
+                loop.limit = due

@@ -1,0 +1,20 @@
+"""For plugins that run components in other processes, or that host a form of agent of their own."""
+
+from skyshoal.agents.host import AgentHost
+from skyshoal.backend.component import close_all
+from skyshoal.kernel.bus import Bus, Peer
+from skyshoal.kernel.endpoint import decode, encode
+from skyshoal.placement import build
+from skyshoal.process import calm_collector, signals_as_requests
+
+__all__ = [
+    "AgentHost",
+    "Bus",
+    "Peer",
+    "build",
+    "calm_collector",
+    "close_all",
+    "decode",
+    "encode",
+    "signals_as_requests",
+]
