@@ -180,7 +180,10 @@ def test_the_page_draws_its_charts_and_users_text_stays_text(study, tmp_path):
     command += ["--dump-dom", (study.out / "report.html").as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "<title>Sweep of project</title>" in page and 'class="yerror"' in page
-    assert re.search(r"<text class=\"legendtext\".*?&lt;b&gt;x&lt;/b&gt;(</tspan>)?</text>", page)
+    legends = re.findall(
+        r'<text class="legendtext"(?: [\w-]+="[^"]*")*>(.*?)</text>', page, re.DOTALL
+    )
+    assert any("&lt;b&gt;x&lt;/b&gt;" in legend for legend in legends)
     assert "&lt;b&gt;bad&lt;/b&gt; luck</td>" in page and ">{{7*7}}" in page
 
 
