@@ -211,6 +211,15 @@ class Traffic(msgspec.Struct, array_like=True, gc=False):
     outcomes: bytes
 
 
+class RadioUse(msgspec.Struct, array_like=True, gc=False):
+    """What a network's radios spent in the interval that ends at `time_ns`."""
+
+    time_ns: int
+    network: str
+    joules: bytes
+    """float64, by vehicle id."""
+
+
 @attrs.define
 class Notes:
     logs: list[tuple[int, int, str, str]] = attrs.Factory(list)

@@ -70,7 +70,9 @@ def _with_inline_networks(roles: list[Role], run: RunInfo) -> list[Role]:
     inline = {
         f"network/{name}": name
         for name, spec in run.plan.networks.items()
-        if f"network/{name}" in local and resolve(spec.backend.factory).inline
+        if f"network/{name}" in local
+        and resolve(spec.backend.factory).inline
+        and not spec.shared.costs_energy  # always due, it would hide a deadlock of its host
     }
     others = [role for role in roles if role.name not in inline and role is not hosts[0]]
     return [*others, attrs.evolve(hosts[0], networks=tuple(inline.values()))]

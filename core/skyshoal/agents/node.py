@@ -79,6 +79,11 @@ class Node:
         return float(self._host.states.heading[self.id])
 
     @property
+    def battery(self) -> float:
+        """The share of the battery that is left, from 1 to 0. NaN where the vehicle cannot tell."""
+        return float(self._host.states.battery[self.id])
+
+    @property
     def networks(self) -> tuple[str, ...]:
         """The names of this vehicle's networks, first choice first."""
         return tuple(outbox.network for outbox in self._outboxes)

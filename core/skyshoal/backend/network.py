@@ -21,7 +21,7 @@ class NetworkContext(Context):
         self.states.position[1:] = [vehicle.position for vehicle in run.plan.vehicles]
         self.ledger = Ledger(network)
         self.off_reason = "radio_off"
-        """In `set_radio`: the reason to drop that radio's packets with, "radio_off" or "killed"."""
+        """In `set_radio`: the reason to drop that radio's packets with, such as "killed"."""
 
 
 class Network(LifeCycle, ABC, Generic[S]):

@@ -7,7 +7,7 @@ from skyshoal.messages import StateBatch
 
 COLUMNS = (
     *("east", "north", "up", "v_east", "v_north", "v_up", "heading", "roll", "pitch"),
-    *("phase", "current", "voltage", "energy", "pressure"),
+    *("phase", "current", "voltage", "energy", "pressure", "battery"),
 )
 
 
@@ -15,17 +15,19 @@ class States:
     """A row a vehicle. The attributes are views of `table`, so write into them in place.
 
     `phase` holds `Phase` values, `energy` is joules used since the start, and `pressure` is
-    pascals from a barometer of the vehicle's own, or NaN where it has none.
+    pascals from a barometer of the vehicle's own, or NaN where it has none. `battery` is the share
+    left, from 1 to 0, or NaN. Without a model or a meter of power, write NaN into `current`,
+    `voltage` and `energy`.
     """
 
     def __init__(self, rows: int | NDArray[np.float64]) -> None:
         if isinstance(rows, int):
             rows = np.zeros((rows, len(COLUMNS)))
-            rows[:, -1] = np.nan
+            rows[:, -2:] = np.nan
         self.table = rows
         self.position, self.velocity = rows[:, 0:3], rows[:, 3:6]
         self.heading, self.roll, self.pitch, self.phase = rows.T[6:10]
-        self.current, self.voltage, self.energy, self.pressure = rows.T[10:]
+        self.current, self.voltage, self.energy, self.pressure, self.battery = rows.T[10:]
         self._unbroken: dict[bytes, memoryview] = {}
         """Where the batches go whose vehicles follow each other, which is one plain copy."""
 

@@ -10,6 +10,7 @@ import msgspec
 
 from skyshoal.backend import Network, NetworkContext
 from skyshoal.components.impairments import Impairments
+from skyshoal.components.radio_energy import RadioMeter
 from skyshoal.components.storms import describe_storm, most_attempts
 from skyshoal.components.traffic import traffic
 from skyshoal.errors import BackendError
@@ -58,6 +59,9 @@ class NetworkDriver:
         self._resolution = context.plan.clock.resolution_ns
         self._members = frozenset(self._spec.members)
         self._impairments = Impairments(context, self._spec.name)
+        self._meter: RadioMeter | None = None
+        if self._spec.shared.costs_energy:
+            self._meter = RadioMeter(self._spec, len(context.states), publish)
         self._network: Network[Any] | None = None
         self._unrecorded_sends: list[Send] = []
         self._unrecorded_outcomes: list[Outcomes] = []
@@ -91,6 +95,8 @@ class NetworkDriver:
         network: Network[Any] = self._network  # type: ignore[assignment]
         self.context.time_ns = until_ns
         packets = self._admit(network, until_ns) if self.sends else []
+        if self._meter:
+            self._meter.count_sends(packets)
         if network.host_latency_ns:
             packets = self._leave_hosts(packets, network.host_latency_ns, until_ns)
         if packets:
@@ -98,6 +104,9 @@ class NetworkDriver:
         due = network.advance(until_ns)
         self.due = NEVER if due is None and not self._held else self._next_due(due, until_ns)
         self._pass_on()
+        if self._meter:
+            self._meter.report(until_ns, self._impairments.silenced)
+            self.due = min(self.due, self._meter.due)
 
     def on_extra(self, extra: Extra) -> None:
         self.carry(extra.time_ns)
@@ -225,6 +234,8 @@ class NetworkDriver:
             if len(outcomes.fates) > _FEW:
                 self._check_for_storm(outcomes)
             self._impairments.apply(outcomes)
+            if self._meter:
+                self._meter.count_deliveries(outcomes)
             self._unrecorded_outcomes.append(outcomes)
             self._deliver(outcomes)
         if len(self._unrecorded_sends) > _MOST_UNRECORDED:

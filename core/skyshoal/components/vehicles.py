@@ -18,6 +18,7 @@ from skyshoal.backend import (
     VehicleContext,
 )
 from skyshoal.components.paths import PathFollower
+from skyshoal.components.radio_energy import RadioDrain
 from skyshoal.errors import BackendError
 from skyshoal.hooks import resolve
 from skyshoal.messages import (
@@ -26,6 +27,7 @@ from skyshoal.messages import (
     Command,
     Commands,
     Extra,
+    RadioUse,
     Readings,
     Ready,
     StateBatch,
@@ -59,6 +61,11 @@ class VehicleRunner(Component):
         self.on(f"commands/{name}", Commands, self._on_commands)
         self.on(f"extras/{name}", list[Extra], self._extras.extend)
         self.on("event", TimedEvent, self._on_event)
+        self._radios: RadioDrain | None = None
+        networks = {name for spec in self._specs for name in spec.networks}
+        if any(run.plan.networks[name].shared.costs_energy for name in networks):
+            self._radios = RadioDrain(role.vehicles)
+            self.on("radio_use", RadioUse, self._on_radio_use)
 
     @classmethod
     def roles(cls, kind: str, run: RunInfo) -> list[Role]:
@@ -87,6 +94,8 @@ class VehicleRunner(Component):
         simulator = self._simulator = resolve(specs[0].backend.factory)(specs, context)
         simulator.start()
         abilities = [simulator.abilities(spec) for spec in specs]
+        if simulator.hardware:  # a real battery's monitor measures the radios with the rest
+            self._radios = None
         self._follower = PathFollower(context.states, abilities)
         for name, sensor in context.plan.sensors.items():
             if rows := [row for row, spec in enumerate(specs) if name in spec.sensors]:
@@ -149,7 +158,9 @@ class VehicleRunner(Component):
             for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
                 simulator.on_extra(extra)
             self._extras.clear()
-        self._resting = simulator.step(now, commands)
+        if self._radios:
+            self._radios.pay(now, context.states)
+        self._resting = simulator.step(now, commands) and not self._radios
         self._stepped_ns = now
         if self._targets:
             self._retarget(simulator)
@@ -221,6 +232,10 @@ class VehicleRunner(Component):
                 self._newly_taken.append(command.vehicle)
             if batch.operator or command.vehicle not in self._operators:
                 self._commands[command.vehicle] = command
+
+    def _on_radio_use(self, use: RadioUse) -> None:
+        if self._radios:
+            self._radios.add(use)
 
     def _on_event(self, timed: TimedEvent) -> None:
         if timed.event["action"] == "kill":

@@ -162,6 +162,8 @@ class Result:
             return
         for topic, _, columns in self.blocks(name):
             if topic == name:
+                if name == "states" and "battery" not in columns:  # stored by 0.2.0
+                    columns["battery"] = np.full_like(columns["energy"], np.nan)
                 yield {"time": columns.pop("time_ns") / SECOND, **columns}
 
     @staticmethod

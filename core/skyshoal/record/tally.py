@@ -1,5 +1,6 @@
 """The summary's totals, kept as the run goes so that memory does not grow with it."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -85,6 +86,10 @@ class FleetTally:
         assert self._last is not None
         rows = zip(self._ids, self._last.tolist(), self._distance.round(6).tolist(), strict=True)
         return {
-            vehicle: {"position": state[:3], "distance": distance, "energy": state[_ENERGY]}
+            vehicle: {
+                "position": state[:3],
+                "distance": distance,
+                "energy": None if math.isnan(state[_ENERGY]) else state[_ENERGY],
+            }
             for vehicle, state, distance in rows
         }

@@ -56,6 +56,13 @@ class Shared:
         0.0, "Up to this many more seconds, uniformly; order is kept.", least=0, most=1e6, live=True
     )
     loss: float = setting(0.0, "Chance of losing each attempt.", least=0, most=1, live=True)
+    send_energy: float = setting(0.0, "Joules that a radio takes for each byte sent.", least=0)
+    receive_energy: float = setting(0.0, "Joules for each byte received.", least=0)
+    idle_power: float = setting(0.0, "Watts that a radio takes while it is on.", least=0)
+
+    @property
+    def costs_energy(self) -> bool:
+        return bool(self.send_energy or self.receive_energy or self.idle_power)
 
 
 @attrs.frozen

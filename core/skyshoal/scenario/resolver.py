@@ -253,7 +253,7 @@ class _Resolver:
         backend, table = self._choose("networks", table, key)
         announced = self.registry.network_keys
         keys, settings, added = self._split(_NetworkKeys, announced, backend, table, key)
-        shared = Shared(range=keys.range, delay=keys.delay, jitter=keys.jitter, loss=keys.loss)
+        shared = Shared(**{key: getattr(keys, key) for key in attrs.fields_dict(Shared)})
         self.networks[name] = NetworkSpec(
             name, backend, shared, settings, host=keys.host, keys=added
         )

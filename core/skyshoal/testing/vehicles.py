@@ -58,7 +58,7 @@ class VehicleContract(Contract):
 
         entry = self.fly(mission).vehicles[1]
         assert entry["distance"] > self.leg - self.tolerance
-        assert entry["energy"] >= 0
+        assert entry["energy"] is None or entry["energy"] >= 0
 
     def test_velocities_and_targets_hold_until_the_next_command(self) -> None:
         async def mission(me: Node) -> None:

@@ -147,7 +147,10 @@ class Uwtrp(Acoustic[RingSettings, RingSea]):
         energy = self.context.states.energy.item(vehicle)
         if math.isnan(energy):  # unknown, for which the table has no code
             energy = 0.0
-        return Vitals(self.sea.channel.positions[address], top_speed, energy)
+        # A frame has no way to say that it is unknown.
+        return Vitals(
+            self.sea.channel.positions[address], top_speed, 0 if math.isnan(energy) else energy
+        )
 
     def _on_turn(self, address: int) -> None:
         now, station = self.sea.events.now, self.sea.stations[address]

@@ -55,7 +55,7 @@ class Fleet(Simulator[S]):
         self.time = 0.0
         self.ground = np.zeros(len(self.vehicles))
         """The `up` of the ground beneath each vehicle, or of the surface above it."""
-        self._batteries = Batteries(self.vehicles, self.states)
+        self._batteries = Batteries(self.vehicles, self.context)
         self._no_power = np.zeros(len(self.vehicles))
         self._adrift: dict[int, NDArray[np.float64]] = {}
         """The velocities of dead vehicles that have yet to reach the ground or the surface."""
@@ -86,10 +86,8 @@ class Fleet(Simulator[S]):
             self._drift(row)
         for command in commands:
             self.obey(self.context.rows[command.vehicle], command)
-        for row in flat:
-            self.kill(self.vehicles[row].id)
-            self.context.log("the battery is empty", self.vehicles[row].id, "WARNING")
-            self.context.disable(self.vehicles[row].id, "the battery is empty")
+        for vehicle in flat:
+            self.kill(vehicle)
         self._resting = not (
             np.count_nonzero(power) or commands or self._adrift or self.any_powered()
         )

@@ -111,6 +111,7 @@ class XPlane(Simulator[XPlaneSettings]):
                     f"origin = {{ lat = {pose.lat:.5f}, lon = {pose.lon:.5f}, "
                     f"alt = {aircraft.ground:.0f} }}"
                 )
+        self.states.current[:] = self.states.voltage[:] = self.states.energy[:] = np.nan
         self.states.phase[:] = [Phase.ACTIVE * (a.pose.height > AIRBORNE) for a in self._fleet]
         for aircraft in self._aloft():
             row = self.context.rows[aircraft.spec.id]
