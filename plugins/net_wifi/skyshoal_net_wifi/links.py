@@ -1,0 +1,127 @@
+"""Who reaches whom, and how strongly: the one place where positions become power."""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal import BackendError
+from skyshoal_common.neighbours import Neighbours
+from skyshoal_common.pathloss import SPEED_OF_LIGHT
+from skyshoal_common.radio import Radio
+from skyshoal_net_wifi.standard import linear
+from skyshoal_net_wifi.state import LINK, Table
+
+Floats = NDArray[np.float64]
+
+_FADING_MARGIN_DB = 12.0
+"""Fading adds more than this to a few frames in a million."""
+_MOST_LINKS = 30_000_000
+_BATCH_COST = 2000
+"""The overhead of working out a few stations' links, in links."""
+
+
+class Links:
+    """Works out a station's links when it first needs them after a move, in batches."""
+
+    def __init__(
+        self,
+        radio: Radio,
+        fades: bool,
+        max_range: float,
+        members: Sequence[int],
+        positions: Floats,
+        stations: Table,
+    ) -> None:
+        self._radio, self._members = radio, frozenset(members)
+        self._positions, self._stations = positions, stations
+        self._power = linear(radio.power_dbm + radio.send_gain_db + radio.receive_gain_db)
+        weakest = linear(radio.floor_dbm - _FADING_MARGIN_DB * fades)
+        reach = min(max_range, _reach(radio, weakest / self._power))
+        self._neighbours = Neighbours(members, positions, np.full(len(members), reach))
+        self.table = np.empty(0, LINK)
+        self._forget()
+
+    @property
+    def complete(self) -> bool:
+        return len(self._known) == len(self._members)
+
+    def moved(self) -> None:
+        self._neighbours.moved()
+        self._forget()
+
+    def cover(self, stations: Collection[int]) -> None:
+        """Makes sure that these stations' links are in `table`, which may be replaced."""
+        missing = self._members.intersection(stations) - self._known
+        if not missing:
+            return
+        self._batches += 1
+        links_each = (self._used + 1) / len(self._known) if self._known else len(self._members)
+        if links_each * len(self._members) <= self._batches * _BATCH_COST:
+            missing = self._members - self._known
+        self._add(list(missing))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether it is time to forget the links of stations that have nothing to send."""
+        return self._used > _MOST_LINKS // 2
+
+    def _forget(self) -> None:
+        self._known: set[int] = set()
+        self._used = self._batches = 0
+
+    def _add(self, senders: list[int]) -> None:
+        audiences, room = [], _MOST_LINKS - self._used
+        for sender in senders:
+            audiences.append(self._neighbours[sender])
+            room -= len(audiences[-1]) >> 1
+            if room < 0:
+                raise BackendError(
+                    f"the radios that are sending reach over {_MOST_LINKS // 2:,} listeners in "
+                    "all. Set `range`, or lower `power_dbm`."
+                )
+        counts = np.array([len(audience) >> 1 for audience in audiences])
+        receivers = np.frombuffer(b"".join(audiences), np.uint16)
+        first, last = self._used, self._used + len(receivers)
+        if last > len(self.table):
+            self.table = np.concatenate([self.table[:first], np.empty(2 * last - first, LINK)])
+        links = self.table[first:last]
+        here = self._positions[senders].repeat(counts, axis=0)
+        there = np.ascontiguousarray(self._positions).take(receivers, axis=0)
+        links["receiver"] = receivers
+        links["distance"], links["power"] = self._propagate(here, there)
+        ends = first + counts.cumsum()
+        self._stations["first_link"][senders] = ends - counts
+        self._stations["last_link"][senders] = ends
+        self._known.update(senders)
+        self._used = last
+
+    def _propagate(self, here: Floats, there: Floats) -> tuple[Floats, Floats]:
+        """The distance between each pair of positions, and the power that crosses it."""
+        east, north, up = (there - here).T
+        distance = np.sqrt(east * east + north * north + up * up)
+        gain = _gain(self._radio, distance)
+        if self._radio.propagation == "two_ray":
+            height = self._radio.antenna_height
+            heights = (here[:, 2] + height) * (there[:, 2] + height)
+            gain = np.minimum(gain, (heights / np.maximum(distance, 0.5) ** 2) ** 2)
+        return distance, self._power * gain
+
+
+def _gain(radio: Radio, distance: Floats) -> Floats:
+    """The share of the power that arrives. Under `two_ray` the ground then takes more."""
+    if radio.propagation in ("friis", "two_ray"):
+        lossless = SPEED_OF_LIGHT / radio.frequency / (4 * math.pi)
+        return (lossless / np.maximum(distance, lossless)) ** 2
+    distance = np.maximum(distance, 1.0)
+    if radio.propagation == "log_distance":
+        return linear(-radio.first_metre_db) * distance**-radio.exponent
+    # The exponent is 1.9 up to 200 m, and twice that beyond.
+    return linear(-radio.first_metre_db) * (distance * np.maximum(distance / 200, 1.0)) ** -1.9
+
+
+def _reach(radio: Radio, least_gain: float) -> float:
+    """A distance just beyond the last with that gain."""
+    distances = np.geomspace(1, 1e9, 2000)
+    return float(distances[np.count_nonzero(_gain(radio, distances[:-1]) >= least_gain)])
