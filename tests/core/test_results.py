@@ -40,6 +40,13 @@ def test_escape_sequences_never_reach_the_terminal(tmp_path, capsys):
     assert r"\x1b[31mred" in out and r"\x1b]0;title\x07\x9b2J\rnaïve" in err
 
 
+def test_nor_do_they_in_an_agents_error(cli, tmp_path):
+    (tmp_path / "ag.py").write_text("async def main(me): raise ValueError(chr(27) + '[2J')")
+    (tmp_path / "s.toml").write_text('[[vehicles]]\nagent = "ag.py:main"')
+    done = cli("run", "s.toml")
+    assert r"ValueError: \x1b[2J" in done.stderr and "\x1b" not in done.stdout + done.stderr
+
+
 def test_unknown_energy_is_not_shown_as_none_used(simulate, capsys):
     result = simulate("idle", duration=1, count=20)
     for vehicle, entry in result.vehicles.items():

@@ -57,8 +57,8 @@ def test_never_is_an_infinite_mean_with_its_share(tmp_path):
 
 
 def test_a_groups_mean_does_not_depend_on_the_other_groups(tmp_path):
-    groups = [{"agent": "idle", "position": [0, 0, 9]}, {"agent": "idle", "backend": "static"}]
-    scenario = Scenario(duration=2, vehicles=groups)
+    groups = [{"name": "drones", "position": [0, 0, 9]}, {"backend": "static"}]
+    scenario = Scenario(duration=2, vehicles=[group | {"agent": "idle"} for group in groups])
     results = sweep(scenario, {COUNT: [1, 5]}, out=tmp_path, jobs=1)
     drone, fixed = (
         e["energy"] for e in Result(tmp_path / results.rows[0]["folder"]).vehicles.values()
@@ -66,7 +66,7 @@ def test_a_groups_mean_does_not_depend_on_the_other_groups(tmp_path):
     means = means_of(results, COUNT)
     assert drone > 10 * fixed
     for count in (1, 5):
-        assert means[count, "mean.0.energy"] == pytest.approx(drone)
+        assert means[count, "mean.drones.energy"] == pytest.approx(drone)
         assert means[count, "mean.1.energy"] == pytest.approx(fixed)
     assert means[5, "mean.energy"] == pytest.approx((5 * drone + fixed) / 6)
 

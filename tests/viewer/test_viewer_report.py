@@ -203,9 +203,11 @@ def test_figures_mark_both_runs_events_and_carry_their_legends(simulate):
 
 
 def test_means_by_group_leave_out_unknown_energy(run):
-    groups = [{"count": 3, "position": [0, 0, 9]}, {"count": 9, "backend": "static"}]
+    groups = [
+        {"name": "drones", "count": 3, "position": [0, 0, 9]},
+        {"count": 9, "backend": "static"},
+    ]
     result = run(skyshoal.Scenario(duration=2, vehicles=[g | {"agent": "idle"} for g in groups]))
-    result.scenario["vehicles"][0]["name"] = "drones"
     for vehicle, entry in result.vehicles.items():
         entry["energy"] = {1: 4000, 2: 2000}.get(vehicle)
     study = Study(result, "")

@@ -12,6 +12,7 @@ import skyshoal
 from skyshoal.errors import BackendError, RunFailed, ScenarioError
 from skyshoal.hooks import resolve
 from skyshoal.registry import Registry
+from skyshoal.tables import printable
 
 
 class _LazyCommands(TyperGroup):
@@ -63,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="skyshoal")
     except (ScenarioError, RunFailed, BackendError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ScenarioError) else 1)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

@@ -17,6 +17,12 @@ Columns = dict[str, NDArray[Any]]
 AXES = ("east", "north", "up")
 EPOCH = datetime(2020, 1, 1, tzinfo=UTC)
 """Time zero, in formats that need a date. A recording has none."""
+_ACTIONS = {
+    "radio_off": "Radio cut",
+    "radio_on": "Radio restored",
+    "kill": "Killed",
+    "set": "Changed",
+}
 
 
 def vehicle_backends(scenario: Mapping[str, Any]) -> list[str]:
@@ -59,20 +65,10 @@ def described_events(result: Result) -> Iterator[tuple[float, str]]:
 
 
 def _in_words(event: Mapping[str, Any]) -> str:
-    ids = event.get("vehicles", ())
-    whom = f"vehicle{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
+    action = _ACTIONS.get(event["action"]) or event["action"].replace("_", " ").capitalize()
     where = f" on {event['network']}" if "network" in event else ""
-    match event["action"]:
-        case "radio_off":
-            return f"Radio cut{where}: {whom}"
-        case "radio_on":
-            return f"Radio restored{where}: {whom}"
-        case "kill":
-            return f"Killed: {whom}"
-        case "set":
-            changes = [
-                f"{key} back to its default" if value == "" else f"{key} = {json.dumps(value)}"
-                for key, value in event["values"].items()
-            ]
-            return f"Changed{where}: {', '.join(changes)}"
-    return json.dumps(event, ensure_ascii=False)
+    ids = event.get("vehicles", ())
+    details = [f"vehicle{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"] if ids else []
+    for key, value in event.get("values", {}).items():
+        details.append(f"{key} as by default" if value == "" else f"{key} = {json.dumps(value)}")
+    return f"{action}{where}: {', '.join(details)}" if details else action + where
