@@ -11,8 +11,10 @@ Both ways give the same bits, and so the same digest, if a kernel keeps to these
 
 import functools
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,6 +43,12 @@ class Runner:
     def table(self, array: NDArray[Any]) -> Table:
         """The array itself, or a copy as lists, which plain Python reads five times as fast."""
         return array if self.compiles else array.tolist()
+
+    def array(self, table: Table) -> NDArray[np.float64]:
+        """A copy of a table of rows of floats."""
+        if self.compiles:
+            return np.array(table)
+        return np.fromiter(chain.from_iterable(table), float).reshape(len(table), -1)
 
 
 @functools.cache

@@ -5,7 +5,8 @@ follows it through ArduCopter's default position and velocity loops. Those loops
 drag, which is why the real vehicle overshoots a fast leg and leans into wind only gradually.
 
 The functions are kernels: see `skyshoal_common.compiled`. Each table has a row a vehicle, laid out
-as the named tuple of that name. Names end in _e, _n and _u for east, north and up.
+as the named tuple of that name. Python's `min` and `max` are slow, so the usual path does without.
+Names end in _e, _n and _u for east, north and up.
 """
 
 from math import atan2, cos, pi, sin, sqrt, tau
@@ -111,27 +112,34 @@ def fly(
         if mode == SEEK:
             to_e, to_n, to_u = goal_e - east, goal_n - north, goal_u - up
             across = sqrt(to_e * to_e + to_n * to_n) + 1e-12
+            rise = abs(to_u)
             pace = pace_u = _pace(across, speed, limit, gain)
-            if to_u != 0.0:
-                rise = abs(to_u) + 1e-12
-                pace = min(pace, _pace(rise, climb if to_u > 0.0 else descent, limit_u, gain_u))
+            if rise > 1e-6:
+                pace_u = _pace(rise, climb if to_u > 0.0 else descent, limit_u, gain_u)
+                pace = pace_u = pace if pace < pace_u else pace_u
                 # To keep to the line, neither axis gathers speed faster than the other can.
-                made, made_u = (v_e * to_e + v_n * to_n) / across / across, v_u * to_u / rise / rise
-                pace_u = min(pace, max(made_u, max(made, 0.0) + limit / gain_u / across))
-                pace = min(pace, max(made, max(made_u, 0.0) + limit_u / gain / rise))
+                made, made_u = (v_e * to_e + v_n * to_n) / across / across, v_u / to_u
+                most = (made_u if made_u > 0.0 else 0.0) + limit_u / gain / rise
+                most_u = (made if made > 0.0 else 0.0) + limit / gain_u / across
+                if pace > most and pace > made:
+                    pace = max(most, made)
+                if pace_u > most_u and pace_u > made_u:
+                    pace_u = max(most_u, made_u)
             want_e, want_n, want_u = to_e * pace, to_n * pace, to_u * pace_u
         elif mode == LAND:
             room = max(up - ground - _SLOW_LANDING_HEIGHT, 0.0)
             want_u = -max(landing_speed, min(descent, sqrt(2.0 * limit_u * room)))
-        windy = wind_e != 0.0 or wind_n != 0.0 or wind_u != 0.0
-        if windy:
+        air_e, air_n = want_e - wind_e, want_n - wind_n
+        holds = True
+        if air_e * air_e + air_n * air_n > max_speed * max_speed + 1e-6:
             want_e, want_n, holds = _within_airspeed(want_e, want_n, wind_e, wind_n, max_speed)
-            want_u = min(max(want_u, wind_u - max_speed), wind_u + max_speed)
-            if holds and abs(wind_u) < max_speed:
-                stuck = max(stuck - dt, 0.0)
-            else:
-                stuck += dt
-                noteworthy += stuck >= STALL_SECONDS
+        if not -max_speed < wind_u < max_speed:
+            want_u, holds = wind_u + _clip(want_u - wind_u, max_speed), False
+        if not holds:
+            stuck += dt
+            noteworthy += stuck >= STALL_SECONDS
+        elif stuck > 0.0:
+            stuck -= dt
 
         # Drag acts on the airspeed that it expects at the end of the step.
         drag_e = (v_e + slip_e + a_e * dt - wind_e) * drag
@@ -140,18 +148,23 @@ def fly(
         # The reference, under the limits on acceleration and then on jerk.
         push_e, push_n = (want_e - v_e) * gain, (want_n - v_n) * gain
         size = push_e * push_e + push_n * push_n
-        cut = limit / sqrt(size) if size > limit * limit else 1.0
-        push_e, push_n = push_e * cut - a_e, push_n * cut - a_n
-        size = push_e * push_e + push_n * push_n
-        cut = jerk_step / sqrt(size) if size > jerk_step * jerk_step else 1.0
-        a_e += push_e * cut
-        a_n += push_n * cut
+        if size > limit * limit:
+            cut = limit / sqrt(size)
+            push_e, push_n = push_e * cut, push_n * cut
+        change_e, change_n = push_e - a_e, push_n - a_n
+        size = change_e * change_e + change_n * change_n
+        if size > jerk_step * jerk_step:
+            cut = jerk_step / sqrt(size)
+            push_e, push_n = a_e + change_e * cut, a_n + change_n * cut
+        a_e, a_n = push_e, push_n
         east += (v_e + a_e * half_dt) * dt
         north += (v_n + a_n * half_dt) * dt
         v_e += a_e * dt
         v_n += a_n * dt
-        if want_u != v_u or a_u != 0.0:
-            a_u += _clip(_clip((want_u - v_u) * gain_u, limit_u) - a_u, jerk_step)
+        push_u = (want_u - v_u) * gain_u
+        if not (-limit_u < push_u < limit_u and -jerk_step < push_u - a_u < jerk_step):
+            push_u = a_u + _clip(_clip(push_u, limit_u) - a_u, jerk_step)
+        a_u = push_u
         up += (v_u + a_u * half_dt) * dt
         v_u += a_u * dt
         if up < ground:
@@ -168,10 +181,10 @@ def fly(
         error_e += slip_e * dt
         error_n += slip_n * dt
         thrust_e, thrust_n, lift = a_e - fix_e, a_n - fix_n, GRAVITY + a_u
-        if windy:
+        most = drag * max_speed + limit
+        if thrust_e * thrust_e + thrust_n * thrust_n > most * most:
             # What it cannot lean against carries it along.
-            size = sqrt(thrust_e * thrust_e + thrust_n * thrust_n) + 1e-12
-            lacking = max(1.0 - (drag * max_speed + limit) / size, 0.0)
+            lacking = 1.0 - most / sqrt(thrust_e * thrust_e + thrust_n * thrust_n)
             v_e -= thrust_e * lacking * dt
             v_n -= thrust_n * lacking * dt
             thrust_e, thrust_n = thrust_e * (1.0 - lacking), thrust_n * (1.0 - lacking)
@@ -186,7 +199,9 @@ def fly(
             swing = atan2(v_e, v_n) - heading
             if swing < -pi:
                 swing += tau
-        heading = (heading + _clip(swing, turn_step)) % tau
+        if not -turn_step < swing < turn_step:
+            swing = _clip(swing, turn_step)
+        heading = (heading + swing) % tau
 
         # Blade profile, induced and parasite power, and the work of climbing.
         air_e, air_n = moving_e - wind_e, moving_n - wind_n
@@ -234,11 +249,7 @@ def _pace(distance: float, speed: float, acceleration: float, gain: float) -> fl
 def _within_airspeed(
     want_e: float, want_n: float, wind_e: float, wind_n: float, airspeed: float
 ) -> tuple[float, float, bool]:
-    """The nearest velocity that it can fly, and whether that still keeps to its course."""
-    air_e, air_n = want_e - wind_e, want_n - wind_n
-    needed = sqrt(air_e * air_e + air_n * air_n)
-    if needed <= airspeed:
-        return want_e, want_n, True
+    """For a velocity that takes over `airspeed`: its best one, and whether that is on course."""
     speed = sqrt(want_e * want_e + want_n * want_n) + 1e-12
     tailwind = (want_e * wind_e + want_n * wind_n) / speed
     crosswind = (want_e * wind_n - want_n * wind_e) / speed
@@ -246,6 +257,8 @@ def _within_airspeed(
         headway = tailwind + sqrt(airspeed * airspeed - crosswind * crosswind)
         if LEAST_HEADWAY < headway <= speed:
             return want_e * headway / speed, want_n * headway / speed, True
+    air_e, air_n = want_e - wind_e, want_n - wind_n
+    needed = sqrt(air_e * air_e + air_n * air_n)
     return wind_e + air_e * airspeed / needed, wind_n + air_n * airspeed / needed, False
 
 

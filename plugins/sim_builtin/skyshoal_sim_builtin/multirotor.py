@@ -75,10 +75,12 @@ class Multirotor(Fleet[MultirotorSettings]):
         runner = Runner(compile=count >= COMPILE_FROM)
         self._fly, self._retarget = runner.function(flight.fly), runner.function(flight.retarget)
         table = self._table = runner.table
+        self._array = runner.array
         self._airframes = table(np.array([_airframe(v.settings, self.dt) for v in self.vehicles]))
         self._orders = table(np.zeros((count, len(Order._fields))))
         self._motions = table(np.zeros((count, len(Motion._fields))))
         self._shown = table(np.zeros((count, 10)))
+        self._pose = self.states.table[:, :9]
         self._steady_wind = self.column("wind")
         self._winds = table(self._steady_wind)
         self._gusts, self._gust = self.column("gusts"), np.zeros((count, 3))
@@ -112,8 +114,8 @@ class Multirotor(Fleet[MultirotorSettings]):
         if self._gusty:
             self._blow()
         noteworthy = self._advance()
-        shown: NDArray[np.float64] = np.array(self._shown)
-        self.states.table[:, :9] = shown[:, :9]
+        shown = self._array(self._shown)
+        self._pose[...] = shown[:, :9]
         if noteworthy:
             self._attend()
         if self._timers:
@@ -155,8 +157,10 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._climbing_to.pop(row, None)
 
     def _advance(self) -> int:
-        tables = self._airframes, self._orders, self._motions, self._winds
-        return self._fly(*tables, self._table(self.ground), self.dt, self._shown)
+        grounds = self._table(self.ground)
+        return self._fly(
+            self._airframes, self._orders, self._motions, self._winds, grounds, self.dt, self._shown
+        )
 
     def _attend(self) -> None:
         """Sees to the vehicles that have touched down, and those that the wind has stopped."""
@@ -164,7 +168,7 @@ class Multirotor(Fleet[MultirotorSettings]):
         for row in (landing & (self.states.position[:, 2] <= self.ground)).nonzero()[0].tolist():
             if row in self._airborne:
                 self._idle(row, Phase.LANDING, _DISARM_DELAY)
-        for row in (np.asarray(self._motions)[:, -1] >= STALL_SECONDS).nonzero()[0].tolist():
+        for row in (self._array(self._motions)[:, -1] >= STALL_SECONDS).nonzero()[0].tolist():
             self._motions[row] = Motion(*self._motions[row])._replace(stuck=0.0)
             own = self.vehicles[row].settings
             self.context.stall(

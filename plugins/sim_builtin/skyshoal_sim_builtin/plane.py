@@ -94,11 +94,13 @@ class Plane(Steered[PlaneSettings]):
         centre = tightest * np.exp(1j * (self.states.heading + np.sign(turn) * np.pi / 2))
         spare = np.abs(offset - centre) - tightest
         inside = spare < np.where(self._making_room, 0.1 * tightest, -self._radius / 2)
-        self._making_room = inside & (tightest > self._radius) & (self.seeking > 0)
-        return self._making_room
+        needed: NDArray[np.bool_] = inside & (tightest > self._radius) & (self.seeking > 0)
+        self._making_room = needed
+        return needed
 
     def near(self, distance: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return np.less(distance, 2 * self._radius)
+        circling: NDArray[np.bool_] = distance < 2 * self._radius
+        return circling
 
     def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
         """Parasite and induced power, which are equal at the speed of least drag."""
