@@ -37,12 +37,13 @@ async def chatter(me, period: float):
     ("network", "spacing", "period"),
     [
         ({"backend": "link", "bitrate": 2000, "queue": 2}, 30, 0.05),
+        ({"backend": "wifi", "standard": "802.11n", "queue": 5}, 200, 0.01),
         ({"backend": "aloha"}, 300, 3.0),
         ({"backend": "uwtrp"}, 300, 3.0),
         pytest.param({"backend": "ns3"}, 200, 0.01, marks=needs("ns-3")),
         pytest.param({"backend": "ns3", "routing": "aodv"}, 300, 0.1, marks=needs("ns-3")),
     ],
-    ids=["link", "aloha", "uwtrp", "ns3", "ns3-aodv"],
+    ids=["link", "wifi", "aloha", "uwtrp", "ns3", "ns3-aodv"],
 )
 @settings(max_examples=10)
 @given(

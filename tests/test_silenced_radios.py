@@ -64,6 +64,7 @@ def test_packets_queued_in_it(dropped, keys, wait, action, reason):
         network("aloha"),
         network("uwtrp"),
         network("udp", wait=0.2),
+        network("wifi"),
         network("ns3", NS3),
         network("ns3", NS3, standard="802.15.4"),
         network("ns3", NS3, routing="aodv"),

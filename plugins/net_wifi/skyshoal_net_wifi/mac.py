@@ -127,7 +127,7 @@ def _end_exchange(air: Air, me: int, now: int, answered: bool) -> None:
         if station.off:
             remove(air, packet, now, station.off)
         elif spent or (packet.acknowledged and in_order):
-            remove(air, packet, now, RETRIES_SPENT)
+            remove(air, packet, now, air.stations[station.to].off or RETRIES_SPENT)
         elif packet.expires_ns <= now:
             remove(air, packet, now, QUEUE_TIMEOUT)
         else:

@@ -20,6 +20,7 @@ _TIME = attrgetter("time_ns")
 
 class Wifi(Network[RadioSettings]):
     applies_range = True
+    inline = True
     mtu = MTU
 
     @classmethod
@@ -38,6 +39,7 @@ class Wifi(Network[RadioSettings]):
         self.host_latency_ns = nanoseconds(spec.settings.host_latency)
         self.min_delay_ns = self._channel.shortest_frame_ns
         self._codes = np.array([self.ledger.code(reason) for reason in REASONS], np.uint8)
+        """The ledger's code for each of the channel's, to which reasons for silence are added."""
         self._sends: list[Send] = []
         self._places = positions.tobytes()
         self._run([], 0)  # compiles now, and not once a paced run's clock has started
@@ -53,7 +55,10 @@ class Wifi(Network[RadioSettings]):
             self._channel.moved()
 
     def set_radio(self, vehicle: int, on: bool) -> None:
-        off = 0 if on else REASONS.index(self.context.off_reason)
+        code = self.ledger.code(self.context.off_reason)
+        if code not in self._codes:
+            self._codes = np.append(self._codes, np.uint8(code))
+        off = 0 if on else self._codes.tolist().index(code)
         for reports in self._channel.switch(vehicle, off, self.context.time_ns):
             self._settle(reports)
 

@@ -16,7 +16,7 @@ NO_PACKET = -1
 
 REASONS = (
     *("", "out_of_range", "weak_signal", "collision", "half_duplex", "phy_error"),
-    *("retries_spent", "queue_full", "queue_timeout", "radio_off", "killed"),
+    *("retries_spent", "queue_full", "queue_timeout"),
 )
 DELIVERED, OUT_OF_RANGE, WEAK_SIGNAL, COLLISION, HALF_DUPLEX, PHY_ERROR = range(6)
 RETRIES_SPENT, QUEUE_FULL, QUEUE_TIMEOUT = range(6, 9)
