@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -85,3 +86,17 @@ def pytest_runtest_makereport(item):
     ):
         report.outcome, report.longrepr = "failed", f"may not skip in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Writes files, by their paths, into one folder, and gives that folder."""
+
+    def write(files):
+        for name, text in files.items():
+            path = tmp_path / "project" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text))
+        return tmp_path / "project"
+
+    return write

@@ -305,7 +305,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """asyncio calls this from a destructor, where raising would be ignored."""
         vehicle = getattr(context.get("future"), "owner", None)
-        if vehicle is not None and not self.closed:
+        if vehicle is not None and "never retrieved" in context["message"] and not self.closed:
             self.call_soon(_raise, AgentFailed(vehicle, context["exception"]))
 
     def get_debug(self) -> bool:

@@ -18,8 +18,10 @@ from skyshoal.hooks import resolve
 from skyshoal.registry import Registry
 from skyshoal.repeatable.monitor import Monitor
 from skyshoal.scenario.modules import UserModules, is_library
+from skyshoal.scenario.needs import code_file
 from skyshoal.scenario.plan import Plan, VehicleSpec
 from skyshoal.scenario.source import copy_tables
+from skyshoal.scenario.stored import working_folder
 from skyshoal.settings import load
 
 AgentFunction = Callable[[Any], Coroutine[Any, Any, Any]]
@@ -57,8 +59,8 @@ def _is_own(filename: str) -> bool:
 
 def agent_file(agent: Any, folder: Path) -> Path | None:
     """The file that `file.py:function` names."""
-    place = agent.rpartition(":")[0] if isinstance(agent, str) else ""
-    return (folder / place).resolve() if place.endswith(".py") else None
+    place = code_file(agent) if isinstance(agent, str) else ""
+    return (folder / place).resolve() if place else None
 
 
 def reference(agent: Any, folder: Path) -> str:
@@ -77,7 +79,7 @@ def reference(agent: Any, folder: Path) -> str:
 class AgentLoader:
     """Runs agent files afresh, so that edits count and one run's globals never reach the next."""
 
-    def __init__(self, plan: Plan, registry: Registry) -> None:
+    def __init__(self, plan: Plan, registry: Registry, run_folder: Path | None = None) -> None:
         self._folder, self._registry = plan.folder, registry
         agents = {vehicle.group: vehicle.agent for vehicle in plan.vehicles}.values()
         files = [file for agent in agents if (file := agent_file(agent, plan.folder))]
@@ -86,6 +88,7 @@ class AgentLoader:
         shared = [os.path.dirname(os.path.realpath(code.co_filename)) for code in codes]
         self.modules = UserModules(files, Monitor(plan.seed), shared)
         """Agents' code runs inside `with modules:`."""
+        self.modules.working_folder = working_folder(plan.folder, run_folder)
         self._groups: dict[int, AgentFunction] = {}
         self.paths: dict[int, dict[str, str]] = {}
         """For each group, the parameters that are paths, made absolute."""

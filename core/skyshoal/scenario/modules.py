@@ -50,6 +50,8 @@ class UserModules:
         self.monitor = monitor
         self.loaded: dict[str, ModuleType] = {}
         """By the file's real path."""
+        self.working_folder: Path | None = None
+        """If set, the current directory inside `with`."""
         self._searches = {file.parent: list(map(str, import_roots(file))) for file in files}
         self._roots = list(dict.fromkeys(r for each in self._searches.values() for r in each))
         self._path = [*sys.path, *(root for root in self._roots if root not in sys.path)]
@@ -71,11 +73,16 @@ class UserModules:
             self.monitor.__enter__()
             if self._roots:
                 self._show()
+            if self.working_folder:
+                self._outer_folder = os.getcwd()
+                os.chdir(self.working_folder)
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
         try:
             if not self._depth:
+                if self.working_folder:
+                    os.chdir(self._outer_folder)
                 if self._roots:
                     self._hide()
                 self.monitor.__exit__()

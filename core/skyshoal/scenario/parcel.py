@@ -1,15 +1,14 @@
 """A scenario with the files that it needs, for a machine that shares no disk with this one."""
 
-import ast
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from skyshoal.errors import ScenarioError
-from skyshoal.scenario import Plan, Scenario
+from skyshoal.scenario import Plan, Scenario, needs
 from skyshoal.scenario.source import copy_tables
 from skyshoal.settings import dump
 
@@ -30,12 +29,12 @@ class Parcel:
     def pack(cls, scenario: Scenario, plan: Plan) -> "Parcel":
         folder = scenario.folder.resolve()
         table = dump(scenario.table)
-        paths = {path for text in _texts(table) for path in _named(text, folder)}
-        code: set[Path] = set()
+        paths = {path for _, text in needs.texts(table) for path in needs.named(text, folder)}
         for group, written in zip(table["vehicles"], plan.table["vehicles"], strict=True):
             group["agent"] = written["agent"]
-            if file := _agent_file(group["agent"]):
-                paths.update(_follow(file, file.parent, code))
+        files = [needs.code_file(text) for _, text in needs.texts(table)]
+        code, data, _ = needs.follow(Path(os.path.normpath(folder / f)) for f in files if f)
+        paths |= code | data
         # A script that holds its own agents may also name `run.key`, which must stay here.
         paths = {path for path in paths if path.suffix != ".key"}
         try:
@@ -61,7 +60,7 @@ class Parcel:
         scenario = Scenario(**copy_tables(self.table))
         scenario.folder = Path(f"{root}{self.folder}")
         for group in scenario.table["vehicles"]:
-            if _agent_file(group["agent"]):
+            if needs.code_file(group["agent"]):
                 group["agent"] = f"{root}{group['agent']}"
         return scenario
 
@@ -89,49 +88,3 @@ def _is_plain(value: object) -> bool:
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
     return isinstance(value, bool | int | float | str)
-
-
-def _agent_file(agent: str) -> Path | None:
-    place = agent.rpartition(":")[0]
-    return Path(place) if place.endswith(".py") else None
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
-def _named(text: str, folder: Path) -> Iterator[Path]:
-    """A folder counts only with a final slash, since any word might happen to name one."""
-    path = Path(os.path.normpath(folder / text))
-    if os.path.isabs(text) or folder.is_relative_to(path):
-        return
-    if os.path.isfile(path):
-        yield path
-    elif text.endswith("/") and os.path.isdir(path):
-        yield from (f for f in path.rglob("*") if f.is_file() and f.parent.name != "__pycache__")
-
-
-def _follow(file: Path, imports_from: Path, seen: set[Path]) -> Iterator[Path]:
-    """A Python file, and all that it needs."""
-    if file in seen or not file.is_file():
-        return
-    seen.add(file)
-    yield file
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # whoever imports it reports that
-        return
-    for node in ast.walk(tree):
-        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            modules = [node.module]
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from _named(node.value, file.parent)
-        for module in modules:
-            top = imports_from / module.partition(".")[0]
-            for each in (top.with_suffix(".py"), *top.rglob("*.py")):
-                yield from _follow(each, imports_from, seen)

@@ -9,6 +9,7 @@ from typing import Any
 
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.registry import Registry
+from skyshoal.scenario.stored import redirect
 
 MAX_BYTES = 10_000_000
 DEFAULT_NETWORK = "air"
@@ -52,6 +53,8 @@ class Scenario:
         scenario = cls()
         scenario.table, scenario.name, scenario.label = _read(path), name, str(path)
         scenario.folder = path.absolute().parent
+        if path.name == "scenario.toml":
+            scenario.table, scenario.folder = redirect(scenario.table, scenario.folder)
         return scenario
 
     def set(self, overrides: Overrides) -> "Scenario":
