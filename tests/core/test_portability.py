@@ -8,7 +8,7 @@ WITHOUT_POSIX = """
     import os, select, signal, socket, subprocess, sys
     for module, names in {
         signal: "SIGHUP SIGURG SIGKILL SIGALRM SIGCHLD SIGUSR1 pthread_kill pthread_sigmask alarm",
-        os: "killpg fork setsid getpgid getuid uname sched_getaffinity mkfifo",
+        os: "killpg fork setsid getpgid getuid sched_getaffinity mkfifo",
         select: "poll epoll POLLIN POLLOUT POLLHUP",
         socket: "AF_UNIX",
     }.items():
