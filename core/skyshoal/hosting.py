@@ -5,16 +5,17 @@ from skyshoal.backend.component import close_all
 from skyshoal.kernel.bus import Bus, Peer
 from skyshoal.kernel.endpoint import decode, encode
 from skyshoal.placement import build
-from skyshoal.process import calm_collector, signals_as_requests
+from skyshoal.process import FIXED_HASH_SEED, own_process, signals_as_requests
 
 __all__ = [
+    "FIXED_HASH_SEED",
     "AgentHost",
     "Bus",
     "Peer",
     "build",
-    "calm_collector",
     "close_all",
     "decode",
     "encode",
+    "own_process",
     "signals_as_requests",
 ]

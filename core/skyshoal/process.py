@@ -66,8 +66,3 @@ def signals_as_requests(
     finally:
         for each, handler in previous.items():
             _signal.signal(each, _signal.SIG_DFL if handler is None else handler)
-
-
-@contextmanager
-def calm_collector() -> Iterator[None]:
-    yield

@@ -21,7 +21,7 @@ from skyshoal.kernel.bus import Bus, ComponentFailed
 from skyshoal.kernel.clock import Clock, Deadlock
 from skyshoal.messages import NEVER, SECOND, Notes, Ready, StateBatch, nanoseconds
 from skyshoal.placement import Placement
-from skyshoal.process import calm_collector, signals_as_requests
+from skyshoal.process import signals_as_requests
 from skyshoal.record.folder import claim_folder
 from skyshoal.record.recorder import Recorder
 from skyshoal.record.result import Result
@@ -237,7 +237,7 @@ class Session:
     @contextmanager
     def _running(self) -> Iterator[None]:
         """Around every stretch in which components work. Whatever goes wrong ends the run."""
-        with signals_as_requests(self.control, lambda: self._starting), calm_collector():
+        with signals_as_requests(self.control, lambda: self._starting):
             try:
                 yield
             except BaseException as error:

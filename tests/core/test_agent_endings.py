@@ -174,3 +174,23 @@ def test_sessions_leave_the_process_as_it_was_between_steps(project):
         return [session.result.results[1] for session in sessions]
 
     assert asyncio.run(cell()) == [["a"] * 3, ["b"] * 3]
+
+
+def test_callbacks_that_a_sessions_caller_adds_belong_to_their_vehicle():
+    async def agent(me):
+        await asyncio.sleep(1 if me.id == 2 else 3)
+
+    async def tick():
+        await asyncio.sleep(0.01)
+        node.send(1, b"")
+
+    heard = []
+    with skyshoal.Session(
+        skyshoal.Scenario(vehicles=[{"agent": agent, "count": 3}]), record=False
+    ) as session:
+        session.step(1.2)
+        node = session.node(3)
+        node.every(0.5, tick)
+        session.node(1).on_packet(heard.append)
+        session.step(1.1)
+    assert [packet.source for packet in heard] in ([3, 3], [3, 3, 3])

@@ -80,7 +80,7 @@ def test_one_digest_with_any_hash_seed_and_any_split(project, run, cli):
     )
     states = random.getstate(), np.random.get_state()[1].tolist()
     first = run(folder / "s.toml")
-    assert first.summary["reproducible"]
+    assert first.summary["reproducible"], first.summary["not_reproducible"]
     assert states == (random.getstate(), np.random.get_state()[1].tolist())
     assert first.results[1][0][2] == list(range(8))
     assert first.results[1][4] != first.results[2][4]

@@ -1,4 +1,4 @@
-"""A run's folder repeats from its own copies, wherever it is and whatever became of the originals."""
+"""A run's folder repeats from its own copies, even once the originals are gone."""
 
 import shutil
 

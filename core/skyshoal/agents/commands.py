@@ -189,6 +189,13 @@ class Commander:
             else:
                 awaited.set_result(None)
 
+    def skip(self) -> bool:
+        """Lets the awaited command return unfinished, and says whether there was one."""
+        if awaits := self._awaited is not None:
+            self.finish(self.ticket)
+            self.hold()
+        return awaits
+
     def hold(self) -> None:
         if self._commanded and not self._out_of_action:
             self.give(Command(self._vehicle, "hold"))

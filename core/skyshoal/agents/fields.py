@@ -240,7 +240,7 @@ class Forms:
         return Form(pack, unpack)
 
 
-def _scalar(cls: type, pack_tagged: Any, unpack_any: Any) -> Form:
+def _scalar(cls: Any, pack_tagged: Any, unpack_any: Any) -> Form:
     def pack(value: Any, tags: Tags) -> Any:
         if type(value) is cls and (cls is not int or -(2**63) <= value < 2**64):
             return value

@@ -40,9 +40,10 @@ class AgentHost(Component):
     def __init__(self, role: Role, run: RunInfo) -> None:
         super().__init__(role, run)
         self.plan = run.plan
-        self._loader = AgentLoader(run.plan, run.plan.registry)
+        self._loader = AgentLoader(run.plan, run.plan.registry, run.folder)
         modules = self._loader.modules
         self.supervisor = Supervisor(self.context, role.vehicles, self._release, modules)
+        self.supervisor.skip_command = self._skip_command
         self.loop = self.supervisor.loop
         services = self.services = Services(self, self.loop, Kinds(modules))
         self.nodes: dict[int, Node] = {}
@@ -166,6 +167,9 @@ class AgentHost(Component):
         node._commander.hold()
         if self.supervisor.finished:
             self._networks.end_window(self.loop.now + 1)
+
+    def _skip_command(self, vehicle: int) -> bool:
+        return self.services.commanders[vehicle].skip()
 
     # Frames.
 

@@ -40,10 +40,11 @@ class Inbox:
         self._route()
 
     def listen(self, callback: Handler, kind: type | None) -> None:
-        self._callbacks += ((callback, kind, self._loop.isolated(callback)),)
+        self._callbacks += ((callback, kind, self._loop.isolated(callback, self._vehicle)),)
         self._route()
         if self._queue and not self.is_read:
-            self._loop.call_soon(self._hand_over_backlog)
+            context = self._loop.context_of(self._vehicle)
+            self._loop.call_soon(self._hand_over_backlog, context=context)
 
     def unlisten(self, callback: Handler, kind: type | None) -> None:
         self._callbacks = tuple(each for each in self._callbacks if each[:2] != (callback, kind))

@@ -97,7 +97,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
     def schedule(self, time_ns: int, timer: Timer) -> Timer:
         """A periodic timer runs in a copy of the context that set it, as other timers do."""
         if timer.period_ns and timer.context is None:
-            timer.context = self._owned(None)
+            timer.context = self.context_of(timer.owner)
         timer.due_ns = time_ns
         heappush(self.timers, (time_ns, next(self.order), timer))
         return timer
@@ -196,9 +196,15 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         if asyncio.iscoroutine(result):
             self.create_task(result)
 
-    def isolated(self, callback: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def context_of(self, vehicle: int) -> contextvars.Context:
+        """A copy of the current context. A session's caller may act for any vehicle."""
+        context = contextvars.copy_context()
+        context.run(_OWNER.set, vehicle)
+        return context
+
+    def isolated(self, callback: Callable[[Any], Any], vehicle: int) -> Callable[[Any], Any]:
         """A packet callback that keeps its context variables from other vehicles' callbacks."""
-        context = self._owned(None)
+        context = self.context_of(vehicle)
         if len(context) == 1 and not self.isolates_callbacks:
             return callback
 

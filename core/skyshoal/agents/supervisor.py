@@ -48,10 +48,11 @@ class Supervisor:
         """Agents see none of the caller's context variables, as they would not in a worker."""
         self._windows = 0
         self._watchdog = Watchdog(
-            context.plan.clock.patience, lambda: (self._windows, loop.now, loop.owner)
+            context.plan.clock.patience,
+            lambda: loop.owner and (self._windows, loop.now, loop.owner),
         )
         modules.monitor.vehicle = lambda: loop.owner
-        modules.monitor.on_report = getattr(context, "not_reproducible", context.log)
+        modules.monitor.on_report = context.not_reproducible
 
     @property
     def finished(self) -> bool:
@@ -106,7 +107,7 @@ class Supervisor:
             sys.set_asyncgen_hooks(*outer_hooks)
             set_running_loop(outer_loop)
             if outer_task:
-                enter_task(outer_loop, outer_task)
+                enter_task(outer_task.get_loop(), outer_task)
         if len(self._variables):
             self._modules.monitor.give_reason(
                 "a library sets a context variable in a packet callback, where other vehicles see "

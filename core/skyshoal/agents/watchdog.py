@@ -17,7 +17,7 @@ _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
 
 
 class Watchdog:
-    """`progress` gives a value that changes as agents take turns."""
+    """`progress` gives a value that changes as agents take turns, and 0 in no agent's turn."""
 
     _open: ClassVar[list["Watchdog"]] = []
     """All share one signal handler, since runs may close in any order."""
@@ -64,7 +64,7 @@ class Watchdog:
         seen, since = None, 0.0
         while not self._stopped.wait(min(0.5, self._patience / 4)):
             thread, progress = self.thread, self._progress()
-            if thread is None or progress != seen or _is_in_debugger(thread):
+            if thread is None or not progress or progress != seen or _is_in_debugger(thread):
                 seen, since, self._strikes = progress, time.monotonic(), 0
             elif time.monotonic() - since > self._patience:
                 self._stuck = seen

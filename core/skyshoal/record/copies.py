@@ -51,14 +51,14 @@ def store_files(plan: Plan, folder: Path, linked: bool) -> list[str]:
     def place_of(path: Path) -> str:
         return absolute(Path(os.path.normpath(path))).relative_to(root).as_posix()
 
-    index = Index(place_of(bases[0]), current and place_of(current), {}, {})
+    index = Index(place_of(bases[0]), place_of(current) if current else None, {}, {})
     pool = folder.parent / ".copies" if linked else None
     for file in files:
         index.places[str(file)] = place_of(file)
         index.digests[str(file)] = _copy(file, folder / FILES / place_of(file), pool)
     for _, text in needs.texts(plan.table):
         path = Path(os.path.normpath(needs.code_file(text) or text))
-        if str(path) in index.digests or (path in folders and folders[path] <= code | data):
+        if str(path) in index.digests or (folders.get(path) and folders[path] <= code | data):
             index.places[needs.code_file(text) or text] = place_of(path)
     (folder / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index), indent=1))
     return warnings
@@ -84,9 +84,10 @@ def _needed(
         elif os.path.isfile(path):
             data.add(path)
         elif ".params." in key and os.path.isdir(path) and not plan.folder.is_relative_to(path):
-            if inside := set(islice(needs.files_in(path), needs.MOST_IN_A_FOLDER)):
-                data |= inside
-                folders[path] = set(filter(_is_data, inside))
+            folders[path] = set(
+                filter(_is_data, islice(needs.files_in(path), needs.MOST_IN_A_FOLDER))
+            )
+            data |= folders[path]
     code, beside, patterns = needs.follow(starts)
     from_current |= needs.matching(patterns, current) if current else set()
     return code, data | beside, folders, from_current - code

@@ -18,6 +18,8 @@ import tomli_w
 from skyshoal.backend import RunInfo
 from skyshoal.errors import BackendError, ScenarioError
 from skyshoal.files import replacing
+from skyshoal.record.copies import store_files
+from skyshoal.scenario.stored import FILES
 
 FORMAT = 1
 RECORDING, SCENARIO, SUMMARY = "run.mcap", "scenario.toml", "summary.json"
@@ -86,6 +88,14 @@ def write_scenario(run: RunInfo, live_events: Sequence[dict[str, Any]] = ()) -> 
         "versions": {**versions, "python": platform.python_version(), "numpy": np.__version__},
     }
     _replace(run.folder / SCENARIO, tomli_w.dumps(table).encode())
+
+
+def write_copies(run: RunInfo) -> list[str]:
+    """Stores the code and data that the run uses, and returns warnings."""
+    try:
+        return store_files(run.plan, run.folder, linked=run.unattended)
+    except OSError as error:
+        raise Unwritable(run.folder / FILES, error) from None
 
 
 def encode_summary(summary: Mapping[str, Any]) -> bytes:

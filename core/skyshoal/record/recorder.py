@@ -12,7 +12,7 @@ from skyshoal.columns import Columns, unpack
 from skyshoal.json_values import to_json_value
 from skyshoal.messages import Notes, Readings, Report, StateBatch, Stop, TimedEvent, Traffic
 from skyshoal.record import blocks
-from skyshoal.record.folder import RECORDING, write_scenario
+from skyshoal.record.folder import RECORDING, write_copies, write_scenario
 from skyshoal.record.mcap_file import McapFile
 from skyshoal.record.totals import Totals
 
@@ -30,6 +30,8 @@ class Recorder(Component):
         self.file: McapFile | None = None
         if to_file:
             write_scenario(run)
+            for warning in write_copies(run):
+                self.context.log(warning, level="WARNING")
             self.file = McapFile(run.folder / RECORDING)
         self._observers = observers
         self._added_entries: dict[str, Any] = {}

@@ -97,7 +97,7 @@ class Monitor:
 # Copying both states costs as much as a window of a small run, so a few of their bytes are read in
 # place. Every draw moves the position, and the first word changes each time that it wraps round.
 _PYTHONS = ctypes.c_uint64.from_address(id(random.random.__self__) + object.__basicsize__)  # type: ignore[attr-defined]
-_NUMPYS_OWNER = np.random.get_bit_generator()
+_NUMPYS_OWNER = np.random.get_bit_generator()  # type: ignore[attr-defined]
 _NUMPYS = (ctypes.c_uint32 * 625).from_address(_NUMPYS_OWNER.ctypes.state_address)
 _POSITION = 624 if isinstance(_NUMPYS_OWNER, np.random.MT19937) else 0
 

@@ -34,7 +34,7 @@ def has_fixed_hash(value: Any, text_too: bool) -> bool:
         return all(has_fixed_hash(each, text_too) for each in value)
     if isinstance(value, numbers.Number | Numbered):
         return bool(value == value)  # the hash of NaN is its address
-    if not text_too or value is None or type(value).__hash__ is object.__hash__:
+    if not text_too or value is None or _hashes_its_address(value):
         return False
     if isinstance(value, str | bytes | enum.Enum):
         return True
@@ -72,10 +72,15 @@ def _key(value: Any, depth: int) -> str:
     elif hasattr(value, "__qualname__"):
         parts = [value.__qualname__, _key(getattr(value, "__self__", None), depth - 1)]
     elif type(value).__module__.startswith("skyshoal."):  # these know who shares the process
-        parts = [repr(value)] if type(value).__hash__ is not object.__hash__ else []
+        parts = [] if _hashes_its_address(value) else [repr(value)]
     else:
         parts = [_key(each, depth - 1) for each in _fields(value).values()]
     return f"{type(value).__name__}({', '.join(parts)})"
+
+
+def _hashes_its_address(value: Any) -> bool:
+    cls: Any = type(value)
+    return cls.__hash__ is object.__hash__
 
 
 def _fields(value: Any) -> dict[str, Any]:

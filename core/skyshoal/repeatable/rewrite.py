@@ -66,6 +66,8 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Compare(left, [ast.In() | ast.NotIn() | ast.Eq() | ast.NotEq()], [right]):
                 if not isinstance(right, ast.Constant):
                     self._only_compared |= {left, right}
+            case ast.Dict(keys):
+                self._only_compared.update(filter(None, keys))
             case ast.Subscript(slice=key) | ast.DictComp(key) | ast.SetComp(key):
                 self._only_compared.add(key)
         if isinstance(node, ast.Set | ast.SetComp) or getattr(node, "id", "").endswith("set"):

@@ -17,7 +17,7 @@ from skyshoal.errors import ScenarioError, suggest
 from skyshoal.hooks import resolve
 from skyshoal.registry import Registry
 from skyshoal.repeatable.monitor import Monitor
-from skyshoal.scenario.modules import UserModules, is_library
+from skyshoal.scenario.modules import UserModules, is_library, is_library_name
 from skyshoal.scenario.needs import code_file
 from skyshoal.scenario.plan import Plan, VehicleSpec
 from skyshoal.scenario.source import copy_tables
@@ -58,9 +58,15 @@ def _is_own(filename: str) -> bool:
 
 
 def agent_file(agent: Any, folder: Path) -> Path | None:
-    """The file that `file.py:function` names."""
-    place = code_file(agent) if isinstance(agent, str) else ""
-    return (folder / place).resolve() if place else None
+    """The file of `file.py:function`, or of `module:function` if that lies in `folder`."""
+    if not isinstance(agent, str):
+        return None
+    if place := code_file(agent):
+        return (folder / place).resolve()
+    parts = agent.rpartition(":")[0].split(".")
+    file = folder / f"{'/'.join(parts)}.py"
+    is_own = all(map(str.isidentifier, parts)) and os.path.isfile(file)
+    return file.resolve() if is_own and not is_library_name(parts[0]) else None
 
 
 def reference(agent: Any, folder: Path) -> str:

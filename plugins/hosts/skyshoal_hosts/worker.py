@@ -18,7 +18,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from skyshoal import BackendError, ScenarioError, __version__
 from skyshoal.backend import Component, Control, RunInfo
-from skyshoal.hosting import build, calm_collector, close_all, encode, signals_as_requests
+from skyshoal.hosting import build, close_all, encode, own_process, signals_as_requests
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
 from skyshoal_hosts.connections import Assignment
@@ -97,7 +97,7 @@ def _uplink(run_address: GuardedAddress | None) -> Iterator[_Uplink]:
     context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
     try:
         uplink = _Uplink(context, run_address)
-        with signals_as_requests(uplink.control), calm_collector():
+        with signals_as_requests(uplink.control):
             yield uplink
     finally:
         context.destroy(linger=1000)
@@ -152,4 +152,5 @@ def _work(address: str, name: str) -> None:
 
 
 if __name__ == "__main__":
+    own_process()
     _work(*sys.argv[1:])

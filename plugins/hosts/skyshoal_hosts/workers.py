@@ -1,6 +1,7 @@
 """The transport to children of this process, which host agents alone."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import attrs
 
 from skyshoal import BackendError, Parcel, ScenarioError
 from skyshoal.backend import Child, Role, Stage
-from skyshoal.hosting import Bus
+from skyshoal.hosting import FIXED_HASH_SEED, Bus
 from skyshoal.scenario import Plan
 from skyshoal_hosts.connections import Connections
 
@@ -48,7 +49,8 @@ class Workers(Connections):
         self.socket.bind(address)
         for name in self.roles:
             command = [sys.executable, "-uP", "-m", "skyshoal_hosts.worker", address, name]
-            child = Child(f"worker {name}", command, folder / f"{name}.log", stdout=None)
+            log, environment = folder / f"{name}.log", os.environ | FIXED_HASH_SEED
+            child = Child(f"worker {name}", command, log, stdout=None, env=environment)
             self.cleanup.callback(child.stop)
             self._children[name] = child
 

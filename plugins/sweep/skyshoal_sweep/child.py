@@ -11,6 +11,7 @@ import msgspec
 
 import skyshoal
 from skyshoal import BackendError, RunFailed, ScenarioError
+from skyshoal.hosting import own_process
 from skyshoal_sweep.grid import Job, package_digest
 from skyshoal_sweep.runner import INSIDE_A_RUN
 
@@ -39,23 +40,10 @@ class _Bench:
                 raise BackendError(str(failure)) from None
         finally:
             self._check_files()
-            self._forget_modules()
         if not self._job.recordings:
             (out / "run.mcap").unlink()
-        for path in (out / "scenario.toml", out / "summary.json") if self._root else ():
+        for path in (out / "scenario.toml", *out.glob("*.json")) if self._root else ():
             path.write_bytes(path.read_bytes().replace(self._root.encode(), b""))
-
-    def _forget_modules(self) -> None:
-        """Or their globals would make a result depend on which runs this process did before."""
-        ours = {self._root + name for name in self._job.parcel.files}
-        packages = {
-            name.partition(".")[0]
-            for name, module in list(sys.modules.items())
-            if getattr(module, "__dict__", {}).get("__file__") in ours
-        }
-        for name in list(sys.modules):
-            if name.partition(".")[0] in packages:
-                del sys.modules[name]
 
     def _check_files(self) -> None:
         """Runs read the files afresh, so an edit would mix two programs in one table."""
@@ -86,6 +74,7 @@ def _serve(parent: Connection) -> None:
 
 
 if __name__ == "__main__":
+    own_process()
     os.environ[INSIDE_A_RUN] = "1"
     os.set_inheritable(int(sys.argv[1]), False)
     _serve(Connection(int(sys.argv[1])))

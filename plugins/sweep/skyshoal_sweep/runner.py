@@ -18,6 +18,7 @@ import msgspec
 
 from skyshoal import BackendError, ScenarioError
 from skyshoal.children import Child
+from skyshoal.hosting import FIXED_HASH_SEED
 
 INSIDE_A_RUN = "SKYSHOAL_SWEEP"
 
@@ -44,7 +45,7 @@ class _Runner:
                 self.folder / "output.txt",
                 pass_fds=[far.fileno()],
                 # The runs fill the cores already.
-                env={"OMP_NUM_THREADS": "1", **os.environ},
+                env={"OMP_NUM_THREADS": "1", **os.environ, **FIXED_HASH_SEED},
             )
         root = str(self.folder / "files") if unpack else ""
         self._unsent = [(msgspec.Raw(job), root, [os.path.abspath(p) for p in sys.path])]
