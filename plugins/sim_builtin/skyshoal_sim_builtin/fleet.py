@@ -55,7 +55,7 @@ class Fleet(Simulator[S]):
         self.time = 0.0
         self.ground = np.zeros(len(self.vehicles))
         """The `up` of the ground beneath each vehicle, or of the surface above it."""
-        self._batteries = Batteries(self.vehicles, self.context)
+        self._batteries = Batteries(self.vehicles, self.context, self.dt)
         self._no_power = np.zeros(len(self.vehicles))
         self._adrift: dict[int, NDArray[np.float64]] = {}
         """The velocities of dead vehicles that have yet to reach the ground or the surface."""
@@ -81,7 +81,7 @@ class Fleet(Simulator[S]):
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
         self.time = time_ns / SECOND
         power = self._no_power if self._resting else self.move()
-        flat = self._batteries.draw(power, self.dt)
+        flat = self._batteries.draw(power)
         for row in list(self._adrift):
             self._drift(row)
         for command in commands:

@@ -237,12 +237,11 @@ def _pace(distance: float, speed: float, acceleration: float, gain: float) -> fl
 
     It keeps to the speed from which half the acceleration stops it in time, and ends linearly.
     """
-    linear_zone = 2.0 * acceleration / (gain * gain)
-    if distance > linear_zone:
-        stoppable = sqrt(acceleration * (distance - linear_zone / 2.0))
-    else:
-        stoppable = distance * gain / 2.0
-    return (speed if speed < stoppable else stoppable) / distance
+    lag = acceleration / gain  # the speed below which braking is linear
+    squared = acceleration * distance - lag * lag
+    if squared > lag * lag:
+        return (speed if speed * speed < squared else sqrt(squared)) / distance
+    return speed / distance if speed < distance * gain / 2.0 else gain / 2.0
 
 
 @kernel

@@ -20,7 +20,7 @@ class StaticSettings:
 
 class Static(Simulator[StaticSettings]):
     def start(self) -> None:
-        self._batteries = Batteries(self.vehicles, self.context)
+        self._batteries = Batteries(self.vehicles, self.context, self.period_ns / SECOND)
         self._power = np.array([vehicle.settings.idle_power for vehicle in self.vehicles])
 
     def abilities(self, vehicle: VehicleSpec[StaticSettings]) -> Abilities:
@@ -28,7 +28,7 @@ class Static(Simulator[StaticSettings]):
 
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
         drawing = self._power.any()
-        for vehicle in self._batteries.draw(self._power, self.period_ns / SECOND if time_ns else 0):
+        for vehicle in self._batteries.draw(self._power * (time_ns > 0)):
             self.kill(vehicle)
         return not drawing
 
