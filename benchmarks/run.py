@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 NAMES = [
-    *("swarm", "styles", "commands", "ns3", "ardupilot", "underwater", "usrp", "emane"),
+    *("swarm", "styles", "commands", "wifi", "ns3", "ardupilot", "underwater", "usrp", "emane"),
     *("link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 

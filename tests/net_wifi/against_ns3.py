@@ -67,7 +67,9 @@ def draw(seed):
         side = reach * math.sqrt(count) * rng.uniform(0.4, 0.6)
     places = np.array([(rng.uniform(0, side), rng.uniform(0, side), 20) for _ in range(count)])
     distances = np.linalg.norm(places[:, None] - places, axis=2)
-    airtime = 8 * (size + 64) / (megabits * 1e6) + (400e-6 if megabits in (1, 2, 5.5, 11) else 150e-6)
+    airtime = 8 * (size + 64) / (megabits * 1e6) + (
+        400e-6 if megabits in (1, 2, 5.5, 11) else 150e-6
+    )
     rate = load / airtime / (distances < reach).sum(axis=1).mean()
     seconds = min(20, max(3 if moving else 1, _PACKETS / (rate * count)))
     nearest = (distances.argsort(axis=1)[:, 1:3] + 1).tolist()
@@ -146,7 +148,9 @@ def plot(rows, theirs, ours):
     figure = Figure(figsize=(9, 4.3), layout="constrained")
     delivery, delay = figure.subplots(1, 2)
     shares, delays = np.array([0, 1]), np.array([0.3, 1000])
-    delivery.fill_between(shares, shares - 0.05, shares + 0.05, color="0.9", label="Within 5 points")
+    delivery.fill_between(
+        shares, shares - 0.05, shares + 0.05, color="0.9", label="Within 5 points"
+    )
     delay.fill_between(delays, delays * 0.75, delays * 1.25, color="0.9", label="Within 25%")
     for traffic, marker in (("broadcast", "o"), ("unicast", "^")):
         for with_n, colour in ((False, "tab:blue"), (True, "tab:orange")):
