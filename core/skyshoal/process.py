@@ -1,11 +1,13 @@
 """What the kernel and the hosts that join it both do to their own process."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` adds enums, at ten times the cost
+import gc
 import os
 import random
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -14,7 +16,9 @@ from skyshoal import posix
 
 FIXED_HASH_SEED = {"PYTHONHASHSEED": "0"}
 """For the environment of every process that is started to run agents."""
+_SECONDS_BETWEEN_COLLECTIONS = 3.0
 _is_ours = False
+_collected_at = time.process_time()
 
 
 class Stoppable(Protocol):
@@ -66,3 +70,23 @@ def signals_as_requests(
     finally:
         for each, handler in previous.items():
             _signal.signal(each, _signal.SIG_DFL if handler is None else handler)
+
+
+@contextmanager
+def calm_collector() -> Iterator[None]:
+    """Hides the objects that exist already, mostly libraries' own, from the collector.
+
+    Going through them would take a quarter of a short run. New cycles go as in any program.
+    """
+    global _collected_at
+    if gc.get_freeze_count():  # by the caller, or by a run in another thread
+        yield
+        return
+    if time.process_time() - _collected_at > _SECONDS_BETWEEN_COLLECTIONS and gc.isenabled():
+        gc.collect()  # or in a series of runs, the remains of each would be hidden by the next
+        _collected_at = time.process_time()
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

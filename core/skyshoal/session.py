@@ -21,7 +21,7 @@ from skyshoal.kernel.bus import Bus, ComponentFailed
 from skyshoal.kernel.clock import Clock, Deadlock
 from skyshoal.messages import NEVER, SECOND, Notes, Ready, StateBatch, nanoseconds
 from skyshoal.placement import Placement
-from skyshoal.process import signals_as_requests
+from skyshoal.process import calm_collector, signals_as_requests
 from skyshoal.record.folder import claim_folder
 from skyshoal.record.recorder import Recorder
 from skyshoal.record.result import Result
@@ -42,6 +42,7 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+@calm_collector()
 def run(scenario: str | os.PathLike[str] | Scenario, **options: Any) -> Result:
     """Runs a file, a bundled example or a `Scenario` to its end. It takes what `Session` takes."""
     with Session(scenario, **options) as session:

@@ -130,7 +130,7 @@ class Forms:
         if cls is dict:
             return self._mapping(*map(self.annotated, arguments or (Any, Any)))
         if cls is tuple and arguments and arguments[-1] is not ...:
-            pack, unpack = _row([self.annotated(each) for each in arguments])
+            pack, unpack = self._row(arguments)
             return Form(pack, lambda data, tags: tuple(unpack(data, tags)))
         if cls in _SEQUENCES:
             return self._sequence(cls, arguments[0] if arguments else Any)
@@ -149,6 +149,23 @@ class Forms:
         if cls in _BY_MSGSPEC:
             return _converted(self._any, msgspec.to_builtins, lambda t: msgspec.convert(t, cls))
         return self._record(cls)
+
+    def _row(self, hints: tuple[Any, ...]) -> Form:
+        forms = list(map(self.annotated, hints))
+        # Where each item is a float, say, and is meant to be, nothing is left to do.
+        plain = hints if all(hint in (float, str, bytes, bool) for hint in hints) else None
+
+        def through(steps: list[Any]) -> Callable[[Any, Tags], list[Any]]:
+            def apply(values: Any, tags: Tags) -> list[Any]:
+                if plain and tuple(map(type, values)) == plain:
+                    return list(values)
+                if len(values) != len(steps):
+                    raise TypeError(f"{values!r:.60} does not have {len(steps)} items")
+                return list(map(call, steps, values, repeat(tags)))
+
+            return apply
+
+        return Form(through([f.pack for f in forms]), through([f.unpack for f in forms]))
 
     def _sequence(self, cls: Any, hint: Any) -> Form:
         pack_item, unpack_item = self.annotated(hint)
@@ -197,7 +214,7 @@ class Forms:
         @functools.cache  # on first use, since a class may hold its own kind
         def row() -> Form:
             hints = self._hints_of(cls)
-            return _row([self.annotated(hints.get(name, Any)) for name in names])
+            return self._row(tuple(hints.get(name, Any) for name in names))
 
         if issubclass(cls, tuple):
             return Form(
@@ -213,9 +230,11 @@ class Forms:
         known = {*names, *cached, CACHED_HASH, "__orig_class__"}
         caches_hash = attrs.has(cls) and attrs.inspect(cls).hashability.name == "HASHABLE_CACHED"
 
+        is_struct = issubclass(cls, msgspec.Struct)
+
         def pack(value: Any, tags: Tags) -> Any:
             try:
-                data = row().pack([getattr(value, name) for name in names], tags)
+                data = row().pack(list(map(getattr, repeat(value), names)), tags)
             except AttributeError as error:
                 raise TypeError(f"a field has no value: {error}") from None
             if attributes := getattr(value, "__dict__", None):  # as `__post_init__` may add
@@ -224,12 +243,12 @@ class Forms:
             return data
 
         def unpack(data: Any, tags: Tags) -> Any:
-            others = self._unpack_any(data.pop(), tags) if len(data) == len(names) + 1 else {}
+            others = self._unpack_any(data.pop(), tags) if len(data) == len(names) + 1 else None
             values = row().unpack(data, tags)
-            if issubclass(cls, msgspec.Struct):
+            if is_struct:
                 return cls(**dict(zip(names, values, strict=True)))
             message = object.__new__(cls)
-            for name, value in zip(names, values, strict=True):
+            for name, value in zip(names, values):  # noqa: B905  # `strict` is slow
                 _set(message, name, value)
             if others:
                 vars(message).update(others)
@@ -281,17 +300,6 @@ def _converted(form: Form, there: Callable[[Any], Any], back: Callable[[Any], An
         lambda value, tags: form.pack(there(value), tags),
         lambda data, tags: back(form.unpack(data, tags)),
     )
-
-
-def _row(forms: list[Form]) -> Form:
-    packers, unpackers = [form.pack for form in forms], [form.unpack for form in forms]
-
-    def apply(steps: list[Any], values: Any, tags: Tags) -> list[Any]:
-        if len(values) != len(steps):
-            raise TypeError(f"{values!r:.60} does not have {len(steps)} items")
-        return list(map(call, steps, values, repeat(tags)))
-
-    return Form(functools.partial(apply, packers), functools.partial(apply, unpackers))
 
 
 def _flatten_array(array: "np.ndarray[Any, Any]") -> list[Any]:

@@ -5,7 +5,7 @@ import math
 import operator
 import random
 import struct
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -203,8 +203,8 @@ class Node:
             for outbox in outboxes:
                 outbox.send(self.id, BROADCAST, payload, kind)
 
-    async def receive(self) -> Packet:
-        return await self._inbox.__anext__()
+    def receive(self) -> Coroutine[Any, Any, Packet]:
+        return self._inbox.__anext__()
 
     def packets(self) -> AsyncIterator[Packet]:
         return self._inbox

@@ -8,6 +8,7 @@ import sys
 import types
 import typing
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import attrs
@@ -18,6 +19,7 @@ from skyshoal.agents.fields import BUILT_IN, Forms, Tags, can_travel, field_name
 from skyshoal.scenario.modules import UserModules
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
+_FIXED_COLLECTIONS: Any = tuple, frozenset
 _UNCHANGEABLE = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
@@ -39,15 +41,16 @@ class Kind:
 
 
 def _is_unchangeable(value: Any) -> bool:
-    if isinstance(value, tuple | frozenset):
-        return _UNCHANGEABLE.issuperset(map(type, value)) or all(map(_is_unchangeable, value))
     cls: Any = type(value)
-    if cls in _UNCHANGEABLE or isinstance(value, enum.Enum | np.number | np.bool_):
+    if cls in _UNCHANGEABLE:
         return True
-    if (names := _frozen_fields(cls)) is None:
-        return False
-    others = getattr(value, "__dict__", {}).values()
-    return _is_unchangeable((*[getattr(value, name) for name in names], *others))
+    if (names := _frozen_fields(cls)) is not None:
+        parts = [*map(getattr, repeat(value), names), *getattr(value, "__dict__", {}).values()]
+    elif isinstance(value, _FIXED_COLLECTIONS):
+        parts = value
+    else:
+        return isinstance(value, enum.Enum | np.number | np.bool_)
+    return _UNCHANGEABLE.issuperset(map(type, parts)) or all(map(_is_unchangeable, parts))
 
 
 @lru_cache(maxsize=256)
