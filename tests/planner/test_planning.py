@@ -11,7 +11,8 @@ from pymavlink import mavwp
 from scipy import ndimage
 
 from skyshoal.scenario import Origin
-from skyshoal_planner.area import Area, read_area
+from skyshoal_planner.areas.cells import Area
+from skyshoal_planner.areas.reading import read_area
 from skyshoal_planner.grid import measure
 from skyshoal_planner.planning import plan_tours
 

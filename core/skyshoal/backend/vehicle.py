@@ -1,5 +1,6 @@
 """The interface of a vehicle backend."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, Generic, Literal, TypeVar
@@ -79,7 +80,13 @@ class Simulator(LifeCycle, ABC, Generic[S]):
 
     @abstractmethod
     def abilities(self, vehicle: VehicleSpec[S]) -> Abilities:
-        """Asked after `start`."""
+        """Asked after `start`. Make it a class method if the settings alone decide."""
+
+    @classmethod
+    def expected_abilities(cls, vehicle: VehicleSpec[S]) -> Abilities | None:
+        """As far as they are known before anything starts, for agents that check their work."""
+        abilities: Any = cls.abilities
+        return abilities(vehicle) if inspect.ismethod(abilities) else None
 
     @abstractmethod
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:

@@ -7,7 +7,7 @@ import sys
 import traceback
 import types
 import typing
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +95,7 @@ class AgentLoader:
         self.modules = UserModules(files, Monitor(plan.seed), shared)
         """Agents' code runs inside `with modules:`."""
         self.modules.working_folder = working_folder(plan.folder, run_folder)
+        self._plan = plan
         self._groups: dict[int, AgentFunction] = {}
         self.paths: dict[int, dict[str, str]] = {}
         """For each group, the parameters that are paths, made absolute."""
@@ -103,8 +104,11 @@ class AgentLoader:
         self.any_on_wall_clock = False
         """An agent that talks to the outside world says so with `function.wall_clock = True`."""
 
-    def load(self, vehicle: VehicleSpec[Any]) -> AgentFunction:
-        """The vehicle's agent with its parameters bound: a function of the node alone."""
+    def load(self, vehicle: VehicleSpec[Any], group: Sequence[Any] = ()) -> AgentFunction:
+        """The vehicle's agent with its parameters bound: a function of the node alone.
+
+        With the vehicle's `group`, the agent's `check_group` is called too.
+        """
         if vehicle.group not in self._groups:
             key = f"vehicles.{vehicle.group}"
             function = self._find(vehicle.agent, f"{key}.agent")
@@ -118,6 +122,9 @@ class AgentLoader:
                 if check := getattr(function, "check", None):
                     with self.modules:
                         check(**params)
+                if group and (check := getattr(function, "check_group", None)):
+                    with self.modules:
+                        check(group, self._plan, **params)
             except ScenarioError as error:
                 raise ScenarioError(f"{key}.params: {error}") from None
             first = next(iter(inspect.signature(function).parameters.values()))

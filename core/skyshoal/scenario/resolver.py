@@ -109,7 +109,7 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
         for index, members in groups.items():
             plan.ask_backend(members[0].backend, members, f"vehicles.{index}")
             if check_agents:
-                loader.load(members[0])
+                loader.load(members[0], members)
                 plan.table["vehicles"][index]["params"] |= loader.paths[index]
                 plan.forms[index] = _form(loader.annotations[index], registry)
         for index, event in enumerate(plan.events):

@@ -15,7 +15,7 @@ def skyshoal_commands() -> list[CliCommand]:
 @hookimpl
 def skyshoal_agents() -> list[Agent]:
     summary = "Flies a QGC WPL or QGroundControl .plan file."
-    return [Agent("mission", summary, f"{__name__}.flying:mission")]
+    return [Agent("mission", summary, f"{__name__}.missions.agent:mission")]
 
 
 @hookimpl

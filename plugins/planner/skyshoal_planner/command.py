@@ -11,7 +11,7 @@ import typer
 
 from skyshoal import ScenarioError
 from skyshoal.backend import REQUIRED, SettingError, setting
-from skyshoal_planner.area import read_area
+from skyshoal_planner.areas.reading import FORMATS, read_area
 from skyshoal_planner.output import write_plan
 from skyshoal_planner.planning import plan_tours
 
@@ -29,9 +29,11 @@ class _Options:
 
 
 def plan(
-    area: Annotated[Path, typer.Argument(help="GeoJSON, a QGC WPL file, or a grid of . # and S.")],
+    area: Annotated[Path, typer.Argument(help=f"{FORMATS}, or a grid of . # and S.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    drones: Annotated[int | None, typer.Option(help="Default: one for each start.")] = None,
+    drones: Annotated[
+        int | None, typer.Option(help="Default: one for each start, or else each field.")
+    ] = None,
     cell: Annotated[float, typer.Option(help="A cell's side in metres.")] = 10.0,
     method: Annotated[Literal["lkh-d", "dls", "exact"], typer.Option()] = "lkh-d",
     time_limit: Annotated[
@@ -53,7 +55,9 @@ def plan(
     with _writing(out):
         _need_empty(out)
     cells = read_area(area, cell)
-    drones = drones or len(cells.starts) or 1
+    for warning in cells.warnings:
+        _warn(f"{area}: {warning}")
+    drones = drones or len(cells.starts) or min(len(cells.fields), 255) or 1
     if drones > min(len(cells.cells), 255):
         raise ScenarioError(f"--drones: {drones} is more than {area} has cells, or than 255")
     planned = plan_tours(cells, cell, drones, method, seed, time_limit)
@@ -70,10 +74,13 @@ def plan(
             raise
     if lost := made["unreachable"]:
         _warn(
-            f"{area}: {len(lost):,} cells are unreachable, cut off from every start by obstacles; "
-            f"the first is {lost[0][0]:g} m east and {lost[0][1]:g} m north. They are left out. "
+            f"{area}: {len(lost):,} cells are unreachable, cut off from every start by obstacles "
+            f"or by gaps narrower than a cell; the first is {lost[0][0]:g} m east and "
+            f"{lost[0][1]:g} m north. They are left out. "
             "Add a start among them, or lower --cell."
         )
+    if not set(cells.cells).issuperset(cell for tour in planned.tours for cell in tour):
+        _warn("a tour crosses the ground between fields. To avoid that, start a drone in each.")
     if planned.cut_short:
         _warn("--time-limit cut the search short, so the same seed may give another plan")
     if made["largest_cost"] > _LONGEST_FLIGHT_KJ:

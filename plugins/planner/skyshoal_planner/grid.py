@@ -29,9 +29,11 @@ def measure(tour: Sequence[Cell], size: float) -> tuple[float, float, float]:
 
 
 class Grid:
-    def __init__(self, cells: Iterable[Cell], size: float) -> None:
+    def __init__(self, cells: Iterable[Cell], size: float, crossed: Iterable[Cell] = ()) -> None:
         self.size = size
-        free = set(cells)
+        self.crossed = set(crossed)
+        """Cells between fields, which may be flown over and need not be covered."""
+        free = set(cells) | self.crossed
         self.moves = {
             (x, y): [
                 (direction, (x + dx, y + dy))

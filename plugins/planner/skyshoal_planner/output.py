@@ -11,10 +11,11 @@ import tomli_w
 from numpy.typing import NDArray
 
 from skyshoal_common.geo import to_geodetic
-from skyshoal_planner.area import Area
+from skyshoal_planner.areas.cells import Area
 from skyshoal_planner.grid import Cell, measure
+from skyshoal_planner.missions.items import ABOVE_SEA, Cmd, Item
+from skyshoal_planner.missions.wpl import format_wpl
 from skyshoal_planner.planning import Planned
-from skyshoal_planner.waypoints import ABOVE_SEA, LAND, TAKEOFF, WAYPOINT, Item, format_wpl
 
 _SPEED = 5.0
 _MEASURES = ("cost", "distance", "turn_degrees")
@@ -70,10 +71,10 @@ def _mission(area: Area, points: NDArray[np.float64], height: float) -> str:
     depot, *places = zip(np.atleast_1d(lat).tolist(), np.atleast_1d(lon).tolist(), strict=True)
     return format_wpl(
         [
-            Item(WAYPOINT, *depot, area.origin.alt, frame=ABOVE_SEA),
-            Item(TAKEOFF, *depot, height),
-            *(Item(WAYPOINT, *place, height, (0, 1, 0, 0)) for place in places),
-            Item(LAND, *depot),
+            Item(Cmd.WAYPOINT, *depot, area.origin.alt, frame=ABOVE_SEA),
+            Item(Cmd.TAKEOFF, *depot, height),
+            *(Item(Cmd.WAYPOINT, *place, height, (0, 1, 0, 0)) for place in places),
+            Item(Cmd.LAND, *depot),
         ]
     )
 

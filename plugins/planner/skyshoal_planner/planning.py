@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from skyshoal_planner import dls, exact, lkh
-from skyshoal_planner.area import Area
+from skyshoal_planner.areas.cells import Area
+from skyshoal_planner.depots import place_drones
 from skyshoal_planner.grid import STEPS, Cell, Grid, measure
 from skyshoal_planner.legs import Legs
 from skyshoal_planner.shares import CUTS, share_out
@@ -38,9 +39,10 @@ def plan_tours(
     started = time.monotonic()
     limit = time_limit or (_EXACT_SECONDS if method == "exact" else math.inf)
     grid = Grid(area.cells, size)
-    starts = area.starts or [max(area.cells, key=lambda cell: cell[::-1])]
-    depots = [starts[drone % len(starts)] for drone in range(drones)]
-    reachable = grid.hops(*depots)
+    depots, crossed = place_drones(area, grid, drones)
+    if crossed:
+        grid = Grid(area.cells, size, crossed)
+    reachable = set(grid.hops(*depots)) - crossed
     # A step takes longer on a longer tour, which has further to shift its cells.
     steps = min(_STEPS_A_CELL * len(reachable), _MOST_STEPS / (1 + len(reachable) / drones / 500))
     steps_a_cell = effort * steps / len(reachable)
@@ -61,7 +63,7 @@ def plan_tours(
         return order
 
     tours = _tours(grid, shares, solve)
-    unreachable = sorted(set(area.cells) - set(reachable))
+    unreachable = sorted(set(area.cells) - reachable)
     return Planned(tours, [bounds.get(tuple(tour)) for tour in tours], unreachable, cut_short)
 
 

@@ -41,7 +41,7 @@ def share_out(
 
     for group in _parts(grid, depots):
         reach = grid.hops(depots[group[0]])
-        split(sorted(set(reach) - set(depots)), group)
+        split(sorted(set(reach) - set(depots) - grid.crossed), group)
     return [[depot, *share] for depot, share in zip(depots, shares, strict=True)]
 
 

@@ -74,7 +74,8 @@ class Auv(Steered[AuvSettings]):
             self.states.position[row] += flow * self.dt
             self.states.velocity[row] += flow
 
-    def abilities(self, vehicle: VehicleSpec[AuvSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[AuvSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
             takes_off=False,

@@ -99,7 +99,8 @@ class Multirotor(Fleet[MultirotorSettings]):
             if self.height(row) > 0:
                 self._lift_off(row, vehicle.position.up)
 
-    def abilities(self, vehicle: VehicleSpec[MultirotorSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[MultirotorSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
             cruise_speed=own.speed,

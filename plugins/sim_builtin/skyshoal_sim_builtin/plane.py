@@ -51,7 +51,8 @@ class Plane(Steered[PlaneSettings]):
                 self.speed[row] = vehicle.settings.speed
                 super().obey(row, Command(vehicle.id, "steer", vehicle.position))
 
-    def abilities(self, vehicle: VehicleSpec[PlaneSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[PlaneSettings]) -> Abilities:
         own = vehicle.settings
         radius = own.speed**2 / (GRAVITY * math.tan(own.bank))
         return Abilities(
@@ -144,3 +145,11 @@ class Plane(Steered[PlaneSettings]):
             super().obey(row, command)
             if row in self.stopping:
                 self.target_up[row] -= 1  # so that it meets the ground rather than nears it
+                self._land_ahead(row)
+
+    def _land_ahead(self, row: int) -> None:
+        """Within half a circle of touching down, it does so in a straight line."""
+        radius = self._radius[row]
+        if self.height(row) / self._climb[row] * self.speed[row] < math.pi * radius:
+            self.target[row] += 6 * radius * np.exp(1j * self.states.heading[row])
+            self.target_up[row] -= 6 * radius  # so steep an aim that it descends at its fastest

@@ -38,7 +38,8 @@ class Rover(Steered[RoverSettings]):
         power: NDArray[np.float64] = rolling + self._drag * self.speed**3 / self.efficiency
         return power
 
-    def abilities(self, vehicle: VehicleSpec[RoverSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[RoverSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
             takes_off=False,

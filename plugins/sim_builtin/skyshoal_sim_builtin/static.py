@@ -23,7 +23,8 @@ class Static(Simulator[StaticSettings]):
         self._batteries = Batteries(self.vehicles, self.context, self.period_ns / SECOND)
         self._power = np.array([vehicle.settings.idle_power for vehicle in self.vehicles])
 
-    def abilities(self, vehicle: VehicleSpec[StaticSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[StaticSettings]) -> Abilities:
         return Abilities(moves=False, takes_off=False, floor=-math.inf)
 
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:

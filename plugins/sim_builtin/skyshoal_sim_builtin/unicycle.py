@@ -56,7 +56,8 @@ class Unicycle(Steered[UnicycleSettings]):
                 self._rates[0, row] = self._inputs[0, row] = vehicle.settings.start_speed
         self._show_rates()
 
-    def abilities(self, vehicle: VehicleSpec[UnicycleSettings]) -> Abilities:
+    @classmethod
+    def abilities(cls, vehicle: VehicleSpec[UnicycleSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
             cruise_speed=own.speed,

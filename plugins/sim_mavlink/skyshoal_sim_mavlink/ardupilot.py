@@ -1,12 +1,13 @@
 """The `ardupilot` backend: real firmware, a SITL process a vehicle."""
 
+import math
 import socket
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from skyshoal import ScenarioError
-from skyshoal.backend import SECOND, Child, Command, SettingError
+from skyshoal.backend import SECOND, Abilities, Child, Command, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_sim_mavlink import parameter_files, sitl
 from skyshoal_sim_mavlink.autopilot import Task
@@ -36,6 +37,14 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         on_xplane = [v for v in plan.vehicles if getattr(v.settings, "physics", "") == "xplane"]
         if settings.physics == "xplane" and len(on_xplane) > 1:
             raise SettingError("physics", "SITL's X-Plane ports are fixed, so only one can use it")
+
+    @classmethod
+    def expected_abilities(cls, vehicle: VehicleSpec[ArduPilotSettings]) -> Abilities:
+        """Only where it can go. Its speeds are the firmware's to tell."""
+        kind = vehicle.settings.vehicle
+        if kind in ("copter", "plane"):
+            return Abilities()
+        return Abilities(takes_off=False, planar=kind == "rover", floor=-math.inf, ceiling=0.3)
 
     @classmethod
     def batch(cls, settings: ArduPilotSettings) -> Hashable:

@@ -59,7 +59,7 @@ def read_parameter_file(path: Path, including: tuple[Path, ...] = ()) -> dict[st
         raise SettingError("parameter_file", f"cannot read {path}: {error}") from None
     if path.resolve() in including:
         raise SettingError("parameter_file", f"{path} includes itself. Remove that `@include`.")
-    values = {}
+    values: dict[str, float] = {}
     for number, whole_line in enumerate(text.splitlines(), 1):
         line = whole_line.partition("#")[0].strip()
         words = re.findall(r"[^\s,;=]+", line.upper().removesuffix("@READONLY"))

@@ -1,0 +1,1 @@
+"""From the files that describe an area to its cells."""

@@ -1,0 +1,1 @@
+"""Mission files, and the agent that flies them."""
