@@ -19,8 +19,8 @@ from skyshoal_common.addresses import split_address
 from skyshoal_gcs.gateway import _parse_ids
 from skyshoal_gcs.stations import Station
 from skyshoal_hosts import keys
-from skyshoal_sim_mavlink.attached import MavlinkSettings
 from skyshoal_sim_mavlink.parameter_files import read_parameter_file
+from skyshoal_sim_mavlink.settings import MavlinkSettings
 from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sweep.grid import _axes
 

@@ -101,6 +101,8 @@ class Command(msgspec.Struct, array_like=True, gc=False):
     overrun: Point = (0.0, 0.0, 0.0)
     """On a path, the next target comes before this one is reached. A vehicle keeps more speed if
     it heads for `target` plus this, which may lie far off the path; a fixed wing must."""
+    takeoff: bool = False
+    """Whether a `steer` stands for a takeoff that was asked for in the air."""
 
 
 class Answer(msgspec.Struct, array_like=True, gc=False):

@@ -1,7 +1,6 @@
-"""Autopilots to attach to: real SITL where it is installed, and a replay of it everywhere."""
+"""Autopilots to attach to: real SITL where it is installed, and a stand-in everywhere."""
 
 import contextlib
-import copy
 import lzma
 import os
 import socket
@@ -12,6 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from copters import Sitl, StandIn
+from field import Field
 
 from skyshoal import Scenario, Vec3
 from skyshoal.scenario import Origin
@@ -40,87 +41,18 @@ def recording():
     return parse_tlog(lzma.decompress(Path(__file__).with_name("hop.tlog.xz").read_bytes()))
 
 
-def cue(message):
-    """The step of the recorded hop that a message from the client stands for."""
-    if message.get_type() == "SET_POSITION_TARGET_LOCAL_NED":
-        return "move" if message.vy > 0 else None
-    return {
-        (400, 1, 0): "arm",
-        (22, 0, 0): "takeoff",
-        (192, -1, 0): "move",
-        (176, 1, 9): "land",
-    }.get(tuple(getattr(message, name, None) for name in ("command", "param1", "param2")))
+class OnTheWallClock(StandIn):
+    """The stand-in, running by itself and faster than life."""
 
-
-class Replay:
-    """Plays the recorded hop, and stands still at each command until the client gives it."""
-
-    def __init__(self, recording, system=1):
-        self.codec, self.parser = mav.MAVLink(None, system, 1), mav.MAVLink(None)
-        self.refuses_to_arm = False
-        self.ignores = 0
-        self._tape, self._at = recording, 0
-        self._given, self._latest, self._parameters, self._out = set(), {}, {}, []
-        self._mode, self._next_ms = 0, 0
-        self._play(float("inf"))
-        self._out.clear()
+    def __init__(self, system):
+        super().__init__({"FENCE_ENABLE": 1}, system)
+        self._stepped_at = time.monotonic()
 
     def read(self):
-        if not self._out and time.monotonic() * 1000 > self._next_ms:
-            self._next_ms = time.monotonic() * 1000 + 25
-            self._play(0.025 * SPEEDUP * 2)
-            self._out += map(copy.copy, self._latest.values())
-        frames = b""
-        for message in self._out:
-            if message.get_type() == "HEARTBEAT":
-                message.custom_mode = self._mode
-            if message.get_type() == "STATUSTEXT":
-                message = mav.MAVLink_statustext_message(message.severity, message.text.encode())
-            frames += message.pack(self.codec)
-            self.codec.seq = (self.codec.seq + 1) % 256
-        self._out.clear()
-        return frames
-
-    def write(self, data):
-        for message in self.parser.parse_buffer(data) or ():
-            if getattr(message, "target_system", None) != self.codec.srcSystem:
-                continue
-            if message.get_type() == "PARAM_REQUEST_READ":
-                self._out.append(self._parameters[message.param_id])
-            elif cue(message) == "arm" and self.ignores:
-                self.ignores -= 1
-            elif cue(message) == "arm" and self.refuses_to_arm:
-                self._acknowledge(message, mav.MAV_RESULT_FAILED)
-                self._out.append(mav.MAVLink_statustext_message(2, b"Arm: Compass not healthy"))
-            else:
-                self._given.add(cue(message))
-                if message.get_type().startswith("COMMAND_"):
-                    self._acknowledge(message, mav.MAV_RESULT_ACCEPTED)
-                    if message.command == mav.MAV_CMD_DO_SET_MODE:
-                        self._mode = int(message.param2)
-
-    def _acknowledge(self, message, result):
-        sender = message.get_srcSystem(), message.get_srcComponent()
-        self._out.append(mav.MAVLink_command_ack_message(message.command, result, 0, 0, *sender))
-
-    def _play(self, seconds):
-        until = self._tape[self._at][0] + seconds
-        while self._at < len(self._tape) - 1 and self._tape[self._at][0] < until:
-            message = self._tape[self._at][1]
-            kind = message.get_type()
-            if message.get_srcSystem() == 255:
-                if cue(message) and cue(message) not in self._given:
-                    return
-            elif kind == "PARAM_VALUE":
-                name, value = message.param_id, message.param_value
-                self._parameters[name] = mav.MAVLink_param_value_message(
-                    name.encode(), value, 9, 1, 0
-                )
-            elif kind == "STATUSTEXT":
-                self._out.append(message)
-            elif kind not in ("COMMAND_ACK", "TIMESYNC"):
-                self._latest[kind] = message
-            self._at += 1
+        if time.monotonic() - self._stepped_at > 0.1 / SPEEDUP:
+            self._stepped_at = time.monotonic()
+            self.advance(0.1)
+        return super().read()
 
 
 class Bench(threading.Thread):
@@ -216,23 +148,25 @@ class Bench(threading.Thread):
 
 
 @pytest.fixture
-def benches(recording, tmp_path_factory):
+def benches(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
 
-        def make(kind="replay", transport="udp", systems=(1,), position=(0, 0, 0), **settings):
-            if kind == "replay":
-                sources = [Replay(recording, system) for system in systems]
+        def make(kind="stand-in", transport="udp", systems=(1,), position=(0, 0, 0)):
+            if kind == "stand-in":
+                sources = [OnTheWallClock(system) for system in systems]
             else:
                 sources = []
                 for system in systems:
                     spec = SimpleNamespace(id=system, position=Vec3(*position), heading=0.0)
-                    spec.settings = ArduPilotSettings(physics="sitl", **settings)
+                    spec.settings = ArduPilotSettings(
+                        physics="sitl", parameters={"FENCE_ENABLE": 1}
+                    )
                     launched = launch(spec, Origin(), tmp_path_factory.mktemp("sitl"), cleanup)
                     sources.append(LoopbackPort(launched.mavlink))
             bench = Bench(sources, transport, cleanup)
             bench.start()
             cleanup.callback(bench.stop)
-            assert kind == "replay" or bench.ready.wait(120)
+            assert kind == "stand-in" or bench.ready.wait(120)
             return bench
 
         yield make
@@ -240,7 +174,7 @@ def benches(recording, tmp_path_factory):
 
 @pytest.fixture(
     params=[
-        "replay",
+        "stand-in",
         pytest.param("sitl", marks=[pytest.mark.needs("arducopter"), pytest.mark.unpackaged]),
     ]
 )
@@ -251,6 +185,24 @@ def kind(request):
 @pytest.fixture
 def bench(benches, kind):
     return benches(kind)
+
+
+@pytest.fixture
+def fields(kind, tmp_path_factory):
+    """Makes a `Field` for a copter with these parameters."""
+    with contextlib.ExitStack() as cleanup:
+
+        def make(**parameters):
+            folder = tmp_path_factory.mktemp("sitl")
+            copter = Sitl(parameters, folder, cleanup) if kind == "sitl" else StandIn(parameters)
+            return cleanup.enter_context(Field(copter).connected())
+
+        yield make
+
+
+@pytest.fixture
+def field(fields):
+    return fields()
 
 
 @pytest.fixture

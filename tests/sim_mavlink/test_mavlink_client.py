@@ -41,7 +41,7 @@ def test_a_hop_with_sensors_and_a_tlog_on_a_noisy_link(bench, run, read_tlog):
     assert series["value"][series["name"] == "garbage_bytes"].max() > 1000
     logged = read_tlog(result.folder / "vehicle-1.tlog")
     assert {400, 22, 192} <= {
-        m.command for m in logged if m.get_srcSystem() == 255 and "COMMAND" in m.get_type()
+        m.command for m in logged if m.get_srcComponent() == 191 and "COMMAND" in m.get_type()
     }
     heights = [m.relative_alt for m in logged if m.get_type() == "GLOBAL_POSITION_INT"]
     assert max(heights) == pytest.approx(5000, abs=400)
@@ -56,18 +56,20 @@ def test_other_transports(benches, run, transport):
     assert result.results[1] == mav.MAV_TYPE_QUADROTOR
 
 
-def test_an_unanswered_command_is_repeated(benches, run):
-    bench = benches()
-    bench.sources[0].ignores = 2
-    run(bench.scenario(lift), allow_arming=True)
-    assert [each.confirmation for each in bench.commands(400)][:3] == [0, 1, 2]
+def test_an_unanswered_command_is_repeated(field, run):
+    async def agent(me):
+        field.fault("up", 400, loss=1, seconds=1.9)
+        await me.takeoff(5)
+
+    run(field.scenario(agent), allow_arming=True)
+    arms = [each for each in field.orders() if getattr(each, "command", 0) == 400]
+    assert [each.confirmation for each in arms] == [0, 1, 2]
 
 
-def test_a_command_that_is_never_answered_times_out(benches, run):
-    bench = benches()
-    bench.sources[0].ignores = 99
+def test_a_command_that_is_never_answered_times_out(field, run):
+    field.fault("up", 400, loss=1)
     with pytest.raises(RunFailed, match="did not answer 5 requests to arm"):
-        run(bench.scenario(lift), allow_arming=True)
+        run(field.scenario(lift), allow_arming=True)
 
 
 def test_a_refusal_has_the_autopilots_words(benches, run):
@@ -82,15 +84,13 @@ def test_a_refusal_has_the_autopilots_words(benches, run):
     assert run(bench.scenario(agent), allow_arming=True).results[1]
 
 
-def test_a_silent_autopilot_fails_the_run(benches, run):
-    bench = benches()
-
+def test_a_silent_autopilot_fails_the_run(field, run):
     async def agent(me):
-        bench.cut = True
+        field.fault("down", loss=1)
         await asyncio.sleep(100)
 
     with pytest.raises(RunFailed, match=r"vehicle 1: its autopilot has been silent for 4 s \(udp"):
-        run(bench.scenario(agent, link_timeout=4))
+        run(field.scenario(agent, link_timeout=4))
 
 
 def test_a_closed_connection_fails_the_run(benches, run):
@@ -129,7 +129,7 @@ def test_it_will_not_guess_between_autopilots(benches, run):
 
 def test_two_autopilots_with_one_system_id(benches, kind, run):
     bench = benches(kind, systems=(1, 1))
-    if kind == "replay":
+    if kind == "stand-in":
         bench.sources[1].codec.seq += 100
     else:  # two SITLs started together count alike
         bench.as_pilot(mav.MAV_CMD_SET_MESSAGE_INTERVAL, mav.MAVLINK_MSG_ID_VFR_HUD, 1e5)

@@ -11,9 +11,10 @@ from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 from skyshoal import RunFailed, ScenarioError, Vec3
+from skyshoal_sim_mavlink.fence import Braking, Fence
 from skyshoal_sim_mavlink.link import Link, mav
 from skyshoal_sim_mavlink.physics import GRAVITY, HOVER_THRUST, Quadrotors
-from skyshoal_sim_mavlink.safety import Fence, TwinDetector
+from skyshoal_sim_mavlink.twins import TwinDetector
 
 NOISE = st.lists(st.sampled_from([0xFD, 0xFE, 0, 1]) | st.integers(0, 255), max_size=30).map(bytes)
 
@@ -62,10 +63,12 @@ def test_two_senders_taking_turns_are_found(offset, burst):
 
 def test_the_fence_allows_for_braking():
     fence = Fence(radius=100, ceiling=30)
-    assert not fence.breach_ahead(Vec3(70, 0, 10), Vec3(10, 0, 0), braking=2.5)
-    assert "fence_radius" in fence.breach_ahead(Vec3(80, 0, 10), Vec3(10, 0, 0), braking=2.5)
-    assert not fence.breach_ahead(Vec3(99, 0, 10), Vec3(-10, 0, 0), braking=2.5)
-    assert "ceiling" in fence.breach_ahead(Vec3(0, 0, 28), Vec3(0, 0, 2), braking=2.5)
+    assert not fence.breach_ahead(Vec3(70, 0, 10), Vec3(10, 0, 0), Braking(2.5, 1), age=0)
+    assert "fence_radius" in fence.breach_ahead(
+        Vec3(80, 0, 10), Vec3(10, 0, 0), Braking(2.5, 1), age=0
+    )
+    assert not fence.breach_ahead(Vec3(99, 0, 10), Vec3(-10, 0, 0), Braking(2.5, 1), age=0)
+    assert "ceiling" in fence.breach_ahead(Vec3(0, 0, 28), Vec3(0, 0, 2), Braking(2.5, 1), age=0)
 
 
 def fly(pwm, seconds, height=1000.0, headings=(0.0,)):

@@ -10,6 +10,7 @@ import pytest
 
 from skyshoal import CommandError, RunFailed, Scenario, ScenarioError
 from skyshoal.backend import Control
+from skyshoal_sim_mavlink.authority import verb
 from skyshoal_sim_mavlink.autopilot import long_command
 from skyshoal_sim_mavlink.raw import Mavlink, mav
 
@@ -53,13 +54,12 @@ def test_sweeps_kills_and_default_origins_are_refused_before_a_byte_is_sent(benc
     assert not bench.heard
 
 
-def test_a_distant_origin_is_refused(benches, run):
-    bench = benches()
+def test_a_distant_origin_is_refused(field, run):
     with pytest.raises(
-        ScenarioError, match=r"origin: vehicle 1 is 1,1\d\d m from it.*lat = 43.000"
+        ScenarioError, match=r"vehicle 1: it is 1,1\d\d m from the origin.*lat = 43.000"
     ):
-        run(bench.scenario(lift, origin={"lat": 43.0108, "lon": -78.789}), allow_arming=True)
-    assert not bench.commands(ARM)
+        run(field.scenario(lift, origin={"lat": 43.0108, "lon": -78.789}), allow_arming=True)
+    assert not field.orders()
 
 
 def test_a_vehicle_that_is_armed_already_is_left_alone(benches, run):
@@ -71,20 +71,19 @@ def test_a_vehicle_that_is_armed_already_is_left_alone(benches, run):
     assert not bench.commands(SET_MODE)
 
 
-def test_it_returns_when_the_agent_raises(bench, run):
+def test_it_returns_when_the_agent_raises(field, run):
     async def agent(me):
         await me.takeoff(5)
         raise RuntimeError("a bug")
 
     with pytest.raises(RunFailed, match="a bug"):
-        run(bench.scenario(agent), allow_arming=True)
-    assert bench.mode == RTL
+        run(field.scenario(agent), allow_arming=True)
+    assert field.mode == RTL
 
 
-def test_it_comes_down_when_the_agent_ends_in_the_air(benches, run, capsys):
-    bench = benches()
-    run(bench.scenario(lift, on_exit="land"), allow_arming=True)
-    assert bench.commands(SET_MODE)[-1].param2 == LAND
+def test_it_comes_down_when_the_agent_ends_in_the_air(field, run, capsys):
+    run(field.scenario(lift, on_exit="land"), allow_arming=True)
+    assert field.mode == LAND
     assert "left in mode LAND" in capsys.readouterr().err
 
 
@@ -103,49 +102,48 @@ def test_it_returns_when_fly_is_interrupted(bench, tmp_path):
     assert list(tmp_path.glob("runs/*/vehicle-1.tlog"))
 
 
-def test_the_geofence(bench, run):
+def test_the_geofence(field, run):
     async def agent(me):
-        with pytest.raises(CommandError, match="above up = 10"):
-            await me.takeoff(11)
+        with pytest.raises(CommandError, match="above up = 20"):
+            await me.takeoff(21)
         await me.takeoff(5)
         with pytest.raises(CommandError, match="outside the geofence"):
             await me.goto((0, 50, 5))
-        me.set_velocity((1, 0, 0))
-        while bench.mode == GUIDED:
+        me.set_velocity((10, 0, 0))
+        while field.mode == GUIDED:
             await asyncio.sleep(0.1)
         await asyncio.sleep(0.3)
         with pytest.raises(CommandError, match=r"geofence.*told to return"):
             await me.goto((0, 0, 5))
         return True
 
-    assert run(bench.scenario(agent, fence_radius=4, ceiling=10), allow_arming=True).results[1]
-    assert bench.mode == RTL
-    assert not bench.commands(REPOSITION)
+    assert run(field.scenario(agent, fence_radius=40, ceiling=20), allow_arming=True).results[1]
+    field.wait(5)
+    assert field.mode == RTL and 37 < field.farthest < 41
+    assert REPOSITION not in map(verb, field.orders())
 
 
-def test_a_pilots_change_of_mode_is_respected(bench, run):
+def test_a_pilots_change_of_mode_is_respected(field, run):
     async def agent(me):
         await me.takeoff(5)
         me.every(0.1, lambda: me.set_velocity((0, 0, 0)))
-        bench.as_pilot(SET_MODE, 1, BRAKE)
+        field.choose(BRAKE)
         await asyncio.sleep(60)
         await me.land()
 
-    result = run(bench.scenario(agent), allow_arming=True)
+    result = run(field.scenario(agent), allow_arming=True)
     assert "a pilot or a failsafe put it in mode BRAKE" in result.vehicles[1]["ended"]
-    assert bench.mode == BRAKE
-    assert {each.param2 for each in bench.commands(SET_MODE)} == {GUIDED}
+    assert field.mode == BRAKE
+    assert {each.param2 for each in field.orders() if verb(each) == SET_MODE} == {GUIDED}
 
 
-def test_an_agents_own_change_of_mode_is_no_takeover(benches, run):
-    bench = benches()
-
+def test_an_agents_own_change_of_mode_is_no_takeover(field, run):
     async def agent(me):
         await me.takeoff(5)
         await me.use(Mavlink).command(SET_MODE, 1, BRAKE)
         await asyncio.sleep(2)
-        bench.as_pilot(SET_MODE, 1, GUIDED)
+        field.choose(GUIDED)
         await asyncio.sleep(60)
 
-    result = run(bench.scenario(agent), allow_arming=True)
+    result = run(field.scenario(agent), allow_arming=True)
     assert "put it in mode GUIDED" in result.vehicles[1]["ended"]

@@ -32,6 +32,7 @@ class PathFollower:
             here = Vec3(*self._states.position[row].tolist())
             self._legs[row] = plan_legs(here, command, self._abilities[row])
         steer = self._aim(row)
+        steer.takeoff = action == "takeoff"
         grounded = self._states.phase.item(row) <= Phase.ARMED
         return command if action == "land" or (action == "takeoff" and grounded) else steer
 

@@ -20,7 +20,7 @@ def skyshoal_vehicles() -> list[Backend]:
             "mavlink",
             "A running autopilot, real or not, by serial port, UDP or TCP.",
             f"{__name__}.attached:Attached",
-            f"{__name__}.attached:MavlinkSettings",
+            f"{__name__}.settings:MavlinkSettings",
         ),
     ]
 

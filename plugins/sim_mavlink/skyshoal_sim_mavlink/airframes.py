@@ -1,38 +1,94 @@
 """How Copter, Plane, Rover and Sub differ."""
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
+
+import attrs
 
 from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command
-from skyshoal.messages import Point
 from skyshoal_common.geo import to_geodetic
-from skyshoal_sim_mavlink.autopilot import Refusal, Task, long_command
-from skyshoal_sim_mavlink.craft import ANY_MODE, Craft
+from skyshoal_sim_mavlink.ardupilot_firmware import TARGET_REPORT, ArduPilotFirmware, apart
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
+from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.link import Message, mav
 
 _LIFT_OFF_WITHIN = 30.0
+_WAYPOINT_LIMITS = {
+    # ArduPilot 4.7 renamed these, and went from centimetres to metres.
+    "speed": {"WPNAV_SPEED": 0.01, "WP_SPD": 1.0},
+    "climb": {"WPNAV_SPEED_UP": 0.01, "WP_SPD_UP": 1.0},
+    "descent": {"WPNAV_SPEED_DN": 0.01, "WP_SPD_DN": 1.0},
+    "acceleration": {"WPNAV_ACCEL": 0.01, "WP_ACC": 1.0},
+    "vertical_acceleration": {"WPNAV_ACCEL_Z": 0.01, "WP_ACC_Z": 1.0},
+}
 
 
-class Copter(Craft):
+def _waypoint_abilities(limits: dict[str, float]) -> Abilities:
+    return Abilities(
+        cruise_speed=limits["speed"],
+        climb=limits["climb"],
+        descent=abs(limits["descent"]),
+        # ArduPilot's own reading of a zero.
+        acceleration=limits["acceleration"] or 2.5,
+        vertical_acceleration=limits["vertical_acceleration"] or 1.0,
+    )
+
+
+class Copter(ArduPilotFirmware):
+    name = "ArduCopter"
     modes: ClassVar = {
         **{"STABILIZE": 0, "ACRO": 1, "ALT_HOLD": 2, "AUTO": 3, "GUIDED": 4, "LOITER": 5},
-        **{"RTL": 6, "LAND": 9, "POSHOLD": 16, "BRAKE": 17, "SMART_RTL": 21},
+        **{"RTL": 6, "LAND": 9, "POSHOLD": 16, "BRAKE": 17, "SMART_RTL": 21, "AUTO_RTL": 27},
     }
-    limits: ClassVar = {"WPNAV_SPEED": 1000.0, "WPNAV_ACCEL": 250.0}
+    parameters: ClassVar = {**_WAYPOINT_LIMITS, "velocity_lasts": {"GUID_TIMEOUT": 1.0}}
+    sets_vertical_speeds = True
+    _knows_all_targets = True
+    _judged: Message | None = None
+
+    def read_limits(self) -> Task[None]:
+        yield from super().read_limits()
+        self.velocity_lasts = self.limits["velocity_lasts"]
 
     def abilities(self) -> Abilities:
-        cruise = self.parameters["WPNAV_SPEED"] / 100
-        return Abilities(
-            cruise_speed=cruise,
-            top_speed=max(cruise, 20.0),
-            acceleration=self.parameters["WPNAV_ACCEL"] / 100,
-        )
+        top_speed = max(self.limits["speed"], 20.0)
+        return attrs.evolve(_waypoint_abilities(self.limits), top_speed=top_speed)
 
     @property
     def on_ground(self) -> bool:
-        state = self.autopilot.latest.get("EXTENDED_SYS_STATE")
+        latest = self.autopilot.latest
+        # The heartbeat's age is watched, but during a failsafe it says neither.
+        if (status := latest["HEARTBEAT"].system_status) != mav.MAV_STATE_CRITICAL:
+            return bool(status != mav.MAV_STATE_ACTIVE)
+        state = latest.get("EXTENDED_SYS_STATE")
         return state is not None and state.landed_state == mav.MAV_LANDED_STATE_ON_GROUND
+
+    def mode_asked(self, message: Message) -> int | None:
+        if getattr(message, "command", None) == mav.MAV_CMD_DO_LAND_START:
+            return int(self.modes["AUTO_RTL"])
+        return super().mode_asked(message)
+
+    def note_raw(self) -> None:
+        self._knows_all_targets = False
+
+    def sent_elsewhere(self) -> bool:
+        report = self.autopilot.latest.get(TARGET_REPORT)
+        if report is self._judged:
+            return False
+        self._judged = report
+        if not (self._knows_all_targets and self.is_guided and self.autopilot.armed):
+            return False
+        return all(apart(report, ours) > 2 for ours in reversed(self.targets))
+
+    def steer(self, command: Command) -> Task[None]:
+        autopilot = self.autopilot
+        while True:
+            yield from super().steer(command)
+            # An earlier command of ours that was held up on the link may yet replace the target.
+            yield from autopilot.wait(1)
+            while self.heads_for(self.targets[-1], since=autopilot.now - 3):
+                yield from autopilot.wait(1)
 
     def takeoff(self, up: float) -> Task[None]:
         autopilot, began = self.autopilot, self.autopilot.now
@@ -65,9 +121,15 @@ class Copter(Craft):
             yield from self.enter("LAND")
 
 
-class Rover(Craft):
+class Rover(ArduPilotFirmware):
+    name = "ArduRover"
     modes: ClassVar = {"MANUAL": 0, "HOLD": 4, "LOITER": 5, "AUTO": 10, "RTL": 11, "GUIDED": 15}
-    limits: ClassVar = {"WP_SPEED": 2.0, "WP_RADIUS": 2.0, "ATC_ACCEL_MAX": 1.0}
+    parameters: ClassVar = {
+        "speed": {"WP_SPEED": 1.0},
+        "cruise": {"CRUISE_SPEED": 1.0},
+        "radius": {"WP_RADIUS": 1.0},
+        "acceleration": {"ATC_ACCEL_MAX": 1.0},
+    }
 
     @property
     def height(self) -> float:
@@ -80,40 +142,35 @@ class Rover(Craft):
             takes_off=False,
             planar=True,
             floor=-math.inf,
-            cruise_speed=self.parameters["WP_SPEED"] or 2.0,
-            acceleration=self.parameters["ATC_ACCEL_MAX"] or 1.0,
-            arrival_radius=self.parameters["WP_RADIUS"] + 0.3,
+            cruise_speed=self.limits["speed"] or self.limits["cruise"],
+            acceleration=self.limits["acceleration"] or 1.0,  # zero is no limit
+            arrival_radius=self.limits["radius"] + 0.3,
         )
 
     def land(self) -> Task[None]:
         autopilot = self.autopilot
         yield from self.enter("HOLD")
-        yield from autopilot.wait(20, lambda: _ground_speed(autopilot.latest) < 0.1)
+        yield from autopilot.wait(20, lambda: math.hypot(*self.velocity[:2]) < 0.1)
         yield from self.disarm()
 
     def retreat(self, home: bool) -> Task[None]:
         yield from self.enter_either("RTL", "HOLD") if home else self.enter("HOLD")
 
 
-class Sub(Craft):
+class Sub(ArduPilotFirmware):
+    name = "ArduSub"
     modes: ClassVar = {
         **{"STABILIZE": 0, "ALT_HOLD": 2, "AUTO": 3, "GUIDED": 4},
         **{"SURFACE": 9, "POSHOLD": 16, "MANUAL": 19},
     }
-    limits: ClassVar = {"WPNAV_SPEED": 100.0, "WPNAV_ACCEL": 250.0}
+    parameters: ClassVar = _WAYPOINT_LIMITS
 
     def abilities(self) -> Abilities:
-        return Abilities(
-            takes_off=False,
-            floor=-math.inf,
-            ceiling=0.3,
-            cruise_speed=self.parameters["WPNAV_SPEED"] / 100,
-            acceleration=self.parameters["WPNAV_ACCEL"] / 100,
-            arrival_radius=0.5,
-        )
+        can = _waypoint_abilities(self.limits)
+        return attrs.evolve(can, takes_off=False, floor=-math.inf, ceiling=0.3, arrival_radius=0.5)
 
     def land(self) -> Task[None]:
-        yield from self.steer((*self.position[:2], 0), None)
+        yield from self.send_target((*self.position[:2], 0))
         yield from self.autopilot.wait(math.inf, lambda: self.height > -0.3)
         yield from self.disarm()
 
@@ -122,14 +179,19 @@ class Sub(Craft):
         yield from self.disarm() if self.height > -0.3 else self.enter("SURFACE")
 
 
-class Plane(Craft):
+class Plane(ArduPilotFirmware):
+    name = "ArduPlane"
     modes: ClassVar = {
         **{"MANUAL": 0, "CIRCLE": 1, "FBWA": 5, "CRUISE": 7, "AUTO": 10},
         **{"RTL": 11, "LOITER": 12, "TAKEOFF": 13, "GUIDED": 15},
     }
-    limits: ClassVar = {
-        **{"AIRSPEED_CRUISE": 12.0, "AIRSPEED_MIN": 9.0, "AIRSPEED_MAX": 22.0},
-        "WP_LOITER_RAD": 60.0,
+    parameters: ClassVar = {
+        "speed": {"AIRSPEED_CRUISE": 1.0},
+        "least_speed": {"AIRSPEED_MIN": 1.0},
+        "top_speed": {"AIRSPEED_MAX": 1.0},
+        "radius": {"WP_LOITER_RAD": 1.0},
+        "climb": {"TECS_CLMB_MAX": 1.0},
+        "descent": {"TECS_SINK_MAX": 1.0},
     }
     speed_type = mav.SPEED_TYPE_AIRSPEED
     _SAFE_HEIGHT = 15.0
@@ -138,11 +200,13 @@ class Plane(Craft):
     """Seconds. It takes no velocities, so it chases a point this far along one."""
 
     def abilities(self) -> Abilities:
-        radius = abs(self.parameters["WP_LOITER_RAD"])
+        radius = abs(self.limits["radius"])
         return Abilities(
-            cruise_speed=self.parameters["AIRSPEED_CRUISE"],
-            least_speed=self.parameters["AIRSPEED_MIN"],
-            top_speed=self.parameters["AIRSPEED_MAX"],
+            cruise_speed=self.limits["speed"],
+            least_speed=self.limits["least_speed"],
+            top_speed=self.limits["top_speed"],
+            climb=self.limits["climb"],
+            descent=self.limits["descent"],
             turn_radius=radius,
             arrival_radius=1.5 * radius,
             arrival_height=3.0,
@@ -151,40 +215,43 @@ class Plane(Craft):
 
     @property
     def on_ground(self) -> bool:
-        return self.height < 2 and _ground_speed(self.autopilot.latest) < 3
+        return self.height < 2 and math.hypot(*self.velocity[:2]) < 3
 
     def takeoff(self, up: float) -> Task[None]:
         autopilot, began = self.autopilot, self.autopilot.now
-        self._runway = Vec3(*self.position), autopilot.latest["ATTITUDE"].yaw
+        self._runway = self.position, autopilot.latest["ATTITUDE"].yaw
         yield from self.arm("TAKEOFF")
         clear = min(up, self._SAFE_HEIGHT)
         if not (yield from autopilot.wait(2 * _LIFT_OFF_WITHIN, lambda: self.height > clear)):
             raise Refusal(f"it armed, but did not climb to {clear:g} m{autopilot.said(began)}")
         yield from self.enter("GUIDED")
-        yield from self.steer((*self.position[:2], up), None)
+        yield from self._circle((*self.position[:2], up))
 
-    def move(self, velocity: Point, yaw_rate: float | None) -> Task[None]:
+    def steer(self, command: Command) -> Task[None]:
+        # It circles a target that it nears, so on a path it heads past each.
+        yield from self._circle(Vec3(*command.target) + command.overrun, command.rate)
+
+    def move(self, velocity: Vec3, yaw_rate: float | None) -> Task[None]:
         can, speed = self.abilities(), math.hypot(*velocity[:2])
         if not can.least_speed <= speed <= can.top_speed:
             raise Refusal(
                 f"cannot move at {speed:g} m/s: it does {can.least_speed:g} to {can.top_speed:g}"
             )
-        start, began = Vec3(*self.position), self.autopilot.now
+        start, began = self.position, self.autopilot.now
+        lowest = max(min(start.up, self._SAFE_HEIGHT), self.fence.floor)
         while True:
-            east, north, _ = Vec3(*self.position) + Vec3(*velocity) * self._LOOK_AHEAD
+            east, north, _ = self.position + velocity * self._LOOK_AHEAD
             up = start.up + velocity[2] * (self.autopilot.now - began + 2)
-            yield from self.steer((east, north, max(up, min(start.up, self._SAFE_HEIGHT))), speed)
-            yield from self.autopilot.wait(1)
+            yield from self._circle((east, north, max(up, lowest)), speed)
 
     def hold(self) -> Task[None]:
         east, north, up = self.position
-        yield from self.steer((east, north, max(up, self._SAFE_HEIGHT)), None)
+        yield from self._circle((east, north, max(up, self._SAFE_HEIGHT)))
 
     def land(self) -> Task[None]:
         # Only its owner knows where a real one can land, so that one flies its stored approach.
         if self.simulated and self._runway:
             yield from self._upload(self._approach(*self._runway))
-        self.expect(self.modes["AUTO"])
         request = long_command(mav.MAV_CMD_DO_LAND_START)
         yield from self.autopilot.command("fly its mission's DO_LAND_START sequence", request)
 
@@ -193,6 +260,10 @@ class Plane(Craft):
             yield from self.disarm()
         elif not self.landing:
             yield from self.enter("RTL")
+
+    def _circle(self, centre: Sequence[float], speed: float | None = None) -> Task[None]:
+        """The whole circle is kept inside the fence."""
+        yield from self.send_target(self.fence.clip(centre, self.abilities().turn_radius), speed)
 
     def _approach(self, start: Vec3, heading: float) -> list[Message]:
         """A straight glide onto the place it took off from, in the same direction."""
@@ -227,31 +298,13 @@ class Plane(Craft):
             )
 
 
-class Foreign(Craft):
-    """Firmware whose modes we do not know. It gives telemetry and takes raw MAVLink."""
+class QuadPlane(Firmware):
+    """It would obey Plane's commands with a runway takeoff, so it is given none."""
 
-    def abilities(self) -> Abilities:
-        return Abilities()
-
-    def obey(self, command: Command) -> Task[None]:
-        if command.action != "hold":
-            raise Refusal(
-                f"cannot obey {command.action}: only ArduPilot's Copter, Plane, Rover and Sub "
-                "take commands. Others give telemetry and take raw MAVLink."
-            )
-        yield from ()
-
-    def expect(self, mode: int) -> None:
-        super().expect(ANY_MODE)
-
-    def retreat(self, home: bool) -> Task[None]:
-        command = mav.MAV_CMD_NAV_RETURN_TO_LAUNCH if home else mav.MAV_CMD_NAV_LAND
-        self.expect(ANY_MODE)
-        request = long_command(command, 0, 0, 0, *[math.nan] * 4)
-        yield from self.autopilot.command("return" if home else "land", request)
+    name = "a QuadPlane"
 
 
-_BY_TYPE: dict[int, type[Craft]] = {
+_BY_TYPE: dict[int, type[Firmware]] = {
     mav.MAV_TYPE_FIXED_WING: Plane,
     mav.MAV_TYPE_GROUND_ROVER: Rover,
     mav.MAV_TYPE_SURFACE_BOAT: Rover,
@@ -267,12 +320,12 @@ _BY_TYPE: dict[int, type[Craft]] = {
 }
 
 
-def airframe(heartbeat: Message) -> type[Craft]:
+def identify(autopilot: Autopilot) -> Task[type[Firmware]]:
+    heartbeat = autopilot.latest["HEARTBEAT"]
     if heartbeat.autopilot != mav.MAV_AUTOPILOT_ARDUPILOTMEGA:
-        return Foreign
-    return _BY_TYPE.get(heartbeat.type, Foreign)
-
-
-def _ground_speed(latest: dict[str, Message]) -> float:
-    position = latest["GLOBAL_POSITION_INT"]
-    return math.hypot(position.vx, position.vy) / 100
+        return Firmware
+    kind = _BY_TYPE.get(heartbeat.type, Firmware)
+    # A QuadPlane reports as a fixed wing unless Q_MAV_TYPE is set. Small builds lack Q_ENABLE.
+    if kind is Plane and (found := (yield from autopilot.read("Q_ENABLE"))) and found[1]:
+        return QuadPlane
+    return kind

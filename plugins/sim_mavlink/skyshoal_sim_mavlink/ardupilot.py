@@ -11,12 +11,13 @@ from skyshoal.backend import SECOND, Abilities, Child, Command, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_sim_mavlink import parameter_files, sitl
 from skyshoal_sim_mavlink.autopilot import Task
-from skyshoal_sim_mavlink.fleet import Fleet, Member
+from skyshoal_sim_mavlink.fleet import Fleet
 from skyshoal_sim_mavlink.launch import launch
-from skyshoal_sim_mavlink.link import Link, LoopbackPort
+from skyshoal_sim_mavlink.link import STATION_SYSTEM, Link, LoopbackPort
 from skyshoal_sim_mavlink.lockstep import MOST_STEPS, Lockstep
 from skyshoal_sim_mavlink.physics import GRAVITY, Quadrotors
 from skyshoal_sim_mavlink.sitl import ArduPilotSettings
+from skyshoal_sim_mavlink.vehicle import Vehicle
 
 _THREADED = ("LOG_BACKEND_TYPE", "SCR_ENABLE", "OA_TYPE")
 """Each starts a thread in SITL that runs on the wall clock."""
@@ -26,7 +27,8 @@ _EXPOSED = (
 )
 
 
-class ArduPilot(Fleet[ArduPilotSettings]):
+class ArduPilot(Fleet[ArduPilotSettings, Vehicle]):
+    vehicle_type = Vehicle
     _lockstep: Lockstep | None = None
 
     @classmethod
@@ -63,6 +65,8 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         self.boot()
         for link in self.links:
             link.garbage = 0  # the port is its console until MAVLink starts
+        for vehicle in self.members:
+            vehicle.start()
 
     def now(self) -> float:
         return self._lockstep.now if self._lockstep else super().now()
@@ -74,15 +78,17 @@ class ArduPilot(Fleet[ArduPilotSettings]):
             super().idle()
             self._check_children()
 
-    def prepare(self, member: Member) -> Task[None]:
-        settings, autopilot = member.spec.settings, member.autopilot
-        yield from super().prepare(member)
+    def prepare(self, vehicle: Vehicle) -> Task[None]:
+        settings, autopilot = vehicle.spec.settings, vehicle.autopilot
+        yield from super().prepare(vehicle)
         # SITL passes over a name that it does not know without a word.
-        wanted = [name.upper() for name in settings.parameters]
-        found = yield from autopilot.read(*wanted)
-        if unknown := [name for name in wanted if name not in found]:
+        unknown = []
+        for name in map(str.upper, settings.parameters):
+            if not (yield from autopilot.read(name)):
+                unknown.append(name)
+        if unknown:
             raise ScenarioError(
-                f"vehicles.{member.spec.group}.parameters: this ardu{settings.vehicle} has no "
+                f"vehicles.{vehicle.spec.group}.parameters: this ardu{settings.vehicle} has no "
                 f"parameter {', '.join(unknown)}"
             )
         if settings.source == "sitl":
@@ -122,7 +128,8 @@ class ArduPilot(Fleet[ArduPilotSettings]):
         self._children.append(child)
         if not isolated and spec.settings.source != "sitl" and not self.members:
             self.context.log(_EXPOSED, level="WARNING")
-        self.enlist(spec, Link(LoopbackPort(mavlink)), None)
+        # No station can reach it, so its failsafe and its sticks are ours.
+        self.enlist(spec, Link(LoopbackPort(mavlink)), None).autopilot.source = STATION_SYSTEM
         return physics
 
     def _check_children(self) -> None:

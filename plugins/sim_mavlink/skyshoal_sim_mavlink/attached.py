@@ -1,66 +1,51 @@
 """The `mavlink` backend: autopilots that are already running, all taken for real ones."""
 
-import contextlib
 import math
-import re
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import attrs
 
-from skyshoal import BackendError, ScenarioError, Vec3
-from skyshoal.backend import Abilities, Command, SettingError, setting
+from skyshoal import BackendError, ScenarioError
+from skyshoal.backend import SettingError
 from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_sim_mavlink import streams
+from skyshoal_sim_mavlink.authority import Holder
 from skyshoal_sim_mavlink.autopilot import Refusal, Task, is_autopilot
-from skyshoal_sim_mavlink.fleet import Fleet, FleetSettings, Member
-from skyshoal_sim_mavlink.link import Link, Message, UrlPort
-from skyshoal_sim_mavlink.safety import NO_CONSENT, Fence, TwinDetector, only_asks
+from skyshoal_sim_mavlink.fleet import Fleet
+from skyshoal_sim_mavlink.link import OUR_COMPONENT, Link, Message, Port, UrlPort, mav
+from skyshoal_sim_mavlink.preflight import ArduPilotPreflight, Finding, Preflight
+from skyshoal_sim_mavlink.real_vehicle import RealVehicle
+from skyshoal_sim_mavlink.settings import MavlinkSettings
+from skyshoal_sim_mavlink.twins import TwinDetector, one_autopilot
 
-_URL = re.compile(r"(udp|udpin|udpout|tcp|tcpin):[\w.-]+:\d{1,5}|/dev/[^:,]+|COM\d+")
 _ROLL_CALL = 1.5
-"""Seconds in which every autopilot on a link sends a heartbeat."""
+"""Seconds in which everything on a link sends a heartbeat."""
 _FIRST_HEARTBEAT = 15.0
+_PREFLIGHTS: dict[int, type[Preflight]] = {mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ArduPilotPreflight}
+_SURPLUS_RATE = 0.1
+"""Messages a second to which streams that we did not ask for are slowed, on a full link."""
 
 
-@attrs.frozen
-class MavlinkSettings(FleetSettings):
-    url: str | None = setting(
-        None, "`/dev/ttyAMA0`, `tcp:HOST:PORT`, `udpin:ADDRESS:PORT` or `udpout:HOST:PORT`."
-    )
-    urls: tuple[str, ...] = setting((), "In place of `url`: one for each vehicle of the group.")
-    baud: int = setting(115200, "For a serial port.", least=1200)
-    system_ids: tuple[int, ...] = setting(
-        (),
-        "The MAVLink system id of each vehicle of the group. Default: that of the only "
-        "autopilot on its link, or the vehicle's id where several share one.",
-    )
-    fence_radius: float = setting(300.0, "How far from the origin it may go.", above=0)
-    ceiling: float = setting(100.0, "How high it may go above the place where it armed.", above=0)
-    on_exit: Literal["return", "land"] = setting(
-        "return", "What it does when the run ends, for any reason, or it meets the fence."
-    )
-    link_timeout: float = setting(5.0, "Seconds of silence that fail the run.", least=1)
-
-    def __attrs_post_init__(self) -> None:
-        if self.url and self.urls:
-            raise SettingError("url", "give either `url` or `urls`, not both")
-        for url in (self.url,) if self.url else self.urls:
-            if not _URL.fullmatch(url) or (":" in url and int(url.rpartition(":")[2]) > 65535):
-                raise SettingError(
-                    "urls" if self.urls else "url",
-                    f"{url!r} is none of /dev/NAME, tcp:HOST:PORT, tcpin:ADDRESS:PORT, "
-                    "udpin:ADDRESS:PORT and udpout:HOST:PORT",
-                )
-        if not all(1 <= system <= 254 for system in self.system_ids):
-            raise SettingError("system_ids", "must be from 1 to 254")
+@attrs.define
+class LinkFacts:
+    url: str
+    rate: float
+    """Bytes a second that it can carry."""
+    autopilots: set[int] = attrs.Factory(set)
+    others: dict[int, float] = attrs.Factory(dict)
+    """When each other system, such as a ground station, last sent a heartbeat."""
+    twins: dict[tuple[int, int], TwinDetector] = attrs.Factory(lambda: defaultdict(TwinDetector))
+    load: float = 0.0
+    """Bytes a second that arrived, as last measured."""
 
 
-class Attached(Fleet[MavlinkSettings]):
+class Attached(Fleet[MavlinkSettings, RealVehicle]):
     wall_clock = hardware = True
-    reproducible = simulated = False
-    _flying = _closing = False
+    reproducible = False
+    vehicle_type = RealVehicle
+    _flying = False
 
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[MavlinkSettings]], plan: Plan) -> None:
@@ -75,14 +60,31 @@ class Attached(Fleet[MavlinkSettings]):
             )
         if any(event.action == "kill" for event in plan.events):
             raise SettingError("backend", "a run with a real vehicle cannot have a `kill` event")
+        group[0].settings.key()
 
     def start(self) -> None:
         if self.context.run.unattended:
             raise ScenarioError("it may drive real hardware, so it cannot be swept")
-        self._consent = bool(self.context.run.options.get("allow_arming"))
-        self._urls: dict[Link, str] = {}
-        self._systems: dict[Link, set[int]] = defaultdict(set)
-        self._twins: dict[tuple[Link, int, int], TwinDetector] = defaultdict(TwinDetector)
+        self.connect()
+        refusals = []
+        for vehicle in self.members:
+            for finding in self.findings(vehicle):
+                # Without consent nothing arms, so only a wrong origin stands in the way.
+                if finding.verdict == "refused" and (vehicle.consent or finding.topic == "origin"):
+                    refusals.append(f"vehicle {vehicle.spec.id}: {finding.sentence}")
+                elif finding.verdict != "ok" and vehicle.consent:
+                    vehicle.warn(finding.sentence)
+        if refusals:
+            raise ScenarioError("\n".join(refusals))
+        for vehicle in self.members:
+            if vehicle.consent:
+                vehicle.preflight.choose_system_id()
+            vehicle.start()
+        self._flying = True
+
+    def connect(self) -> None:
+        """Opens the links and reads every vehicle. It sends nothing but questions."""
+        self._facts: dict[Link, LinkFacts] = {}
         addresses = [self._address(spec) for spec in self.vehicles]
         sharing = Counter(url for url, _ in addresses)
         addresses = [
@@ -97,133 +99,136 @@ class Attached(Fleet[MavlinkSettings]):
             if url not in links:
                 links[url] = self._open(spec, url)
             self.enlist(spec, links[url], system)
+        for vehicle in self.members:
+            vehicle.position_rate = self._affordable_rate(vehicle)
         self.boot()
-        for member in self.members:
-            self._check_twins(member)
-            place, radius = member.craft.position, member.spec.settings.fence_radius
-            if (distance := math.hypot(*place[:2])) > radius:
-                fix = member.autopilot.latest["GLOBAL_POSITION_INT"]
+        self.run_all({vehicle: self._measure(vehicle) for vehicle in self.members})
+        for pair in combinations(self.members, 2):
+            if one_autopilot(*(each.autopilot.latest[streams.POSITION] for each in pair)):
+                first, second = (f"{each.spec.id} ({self._url(each)})" for each in pair)
                 raise ScenarioError(
-                    f"origin: vehicle {member.spec.id} is {distance:,.0f} m from it, outside its "
-                    f"`fence_radius` of {radius:g} m. It stands at lat = {fix.lat / 1e7}, "
-                    f"lon = {fix.lon / 1e7}, alt = {fix.alt / 1000:.0f}."
+                    f"urls: vehicles {first} and {second} are one autopilot: they have one system "
+                    "id, one place and one clock. Give each vehicle its own autopilot's URL."
                 )
-        self._flying = True
 
-    def prepare(self, member: Member) -> Task[None]:
-        autopilot, settings = member.autopilot, member.spec.settings
-        link, chosen = autopilot.link, autopilot.system
+    def findings(self, vehicle: RealVehicle) -> Iterator[Finding]:
+        yield from vehicle.preflight.findings()
+        facts, rate = self._facts[vehicle.autopilot.link], vehicle.position_rate
+        detail = f"{rate:g} positions a second, and {facts.load:,.0f} B/s on the link"
+        if facts.rate < math.inf:
+            detail += f", which carries {facts.rate:,.0f}"
+        if facts.load > 0.9 * facts.rate:
+            remedy = "Lower the rates that other programs ask for, or raise `link_rate`."
+            yield Finding("link rate", "warning", detail, remedy)
+        elif rate < vehicle.spec.settings.position_rate:
+            remedy = "That is below `position_rate`, so that all its vehicles fit."
+            yield Finding("link rate", "warning", detail, remedy)
+        else:
+            yield Finding("link rate", "ok", detail)
+
+    def prepare(self, vehicle: RealVehicle) -> Task[None]:
+        autopilot, settings = vehicle.autopilot, vehicle.spec.settings
+        link, chosen, facts = autopilot.link, autopilot.system, self._facts[autopilot.link]
         patience = min(_FIRST_HEARTBEAT, settings.ready_timeout)
         if not (yield from autopilot.wait(patience, lambda: autopilot.latest)):
+            if link.unsigned:
+                raise Refusal(
+                    f"nothing on {facts.url} is signed with `signing_key` and a present time. Give "
+                    "the autopilot that key, let it find GPS, and check this computer's clock."
+                )
             raise Refusal(
                 f"no heartbeat from {f'system {chosen}' if chosen else 'an autopilot'} on "
-                f"{self._urls[link]} in {patience:g} s. Systems heard: "
-                f"{sorted(self._systems[link]) or 'none'}; bytes that were not MAVLink: "
+                f"{facts.url} in {patience:g} s. Systems heard: "
+                f"{sorted(facts.autopilots) or 'none'}; bytes that were not MAVLink: "
                 f"{link.garbage}. Check `url`, `baud` and `system_ids`."
             )
         yield from autopilot.wait(_ROLL_CALL)
-        if not chosen and len(self._systems[link]) > 1:
+        if not chosen and len(facts.autopilots) > 1:
             raise Refusal(
-                f"systems {sorted(self._systems[link])} share {self._urls[link]}. "
+                f"systems {sorted(facts.autopilots)} share {facts.url}. "
                 "Say which is meant with `system_ids`."
             )
-        for _ in super().prepare(member):
+        for _ in self._read(vehicle):
             if autopilot.armed:
                 raise Refusal("it is armed already, so somebody else has it. Disarm it first.")
-            self._check_twins(member)
-            self.check_silence(member)
+            if autopilot.now - autopilot.heard_at > vehicle.link_timeout:
+                raise Refusal(f"its autopilot has been silent for {vehicle.link_timeout:g} s")
+            self._check_twins(vehicle)
             yield
 
-    def abilities(self, vehicle: VehicleSpec[MavlinkSettings]) -> Abilities:
-        can = super().abilities(vehicle)
-        return attrs.evolve(can, ceiling=min(can.ceiling, vehicle.settings.ceiling))
-
-    def silence(self, member: Member) -> float:
-        return float(member.spec.settings.link_timeout)
-
     def overhear(self, link: Link, message: Message) -> None:
+        facts, system = self._facts[link], message.get_srcSystem()
+        ours = message.get_srcComponent() == OUR_COMPONENT  # a router may hand them back
         if is_autopilot(message):
-            self._systems[link].add(message.get_srcSystem())
-        sender = link, message.get_srcSystem(), message.get_srcComponent()
-        self._twins[sender].see(message.get_seq())
+            facts.autopilots.add(system)
+        elif message.get_type() == "HEARTBEAT" and system not in facts.autopilots and not ours:
+            facts.others[system] = self.now()
+        # A link that delays some messages looks like two senders, so later their clocks must tell.
+        if not self._flying:
+            facts.twins[system, message.get_srcComponent()].see(message.get_seq())
 
-    def obey(self, member: Member, command: Command) -> Task[None]:
-        if not self._consent:
-            if command.action not in ("hold", "land", "disarm"):
-                raise Refusal(NO_CONSENT)
-            return
-        if command.action in ("steer", "takeoff") and (
-            breach := _fence(member).breach(command.target)
-        ):
-            # Otherwise the command before this one would stand, with nobody watching it.
-            self.context.refuse(member.spec.id, f"the target is {breach}")
-            command = member.command = Command(command.vehicle, "hold")
-        yield from super().obey(member, command)
+    def check_link(self, vehicle: RealVehicle) -> None:
+        if vehicle.autopilot.freshness.clock_went_back:
+            problem = "its autopilot has restarted, or a second one has its system id"
+            vehicle.authority.hand_to(Holder.UNKNOWN, problem)
+        super().check_link(vehicle)
 
-    def send_raw(self, member: Member, message: Message) -> None:
-        if self._consent or only_asks(message):
-            super().send_raw(member, message)
-        else:
-            self.context.refuse(member.spec.id, f"cannot send {message.get_type()}: {NO_CONSENT}")
+    def lost(self, vehicle: RealVehicle, problem: str) -> BackendError:
+        return super().lost(vehicle, f"{problem} ({self._url(vehicle)})")
 
-    def supervise(self, member: Member) -> None:
-        super().supervise(member)
-        self._check_twins(member)
-        if not (self._consent and member.ours and member.autopilot.armed) or member.craft.landing:
-            return
-        row, fence = self.context.rows[member.spec.id], _fence(member)
-        place, velocity = Vec3(*member.craft.position), Vec3(*self.states.velocity[row].tolist())
-        # A target was checked when it was given. Anything else runs on until it is stopped.
-        if member.command and member.command.action in ("steer", "takeoff", "hold"):
-            breach = fence.breach(place, margin=2)
-        else:
-            breach = fence.breach_ahead(place, velocity, member.craft.abilities().acceleration)
-        if breach:
-            reason = f"it was going {breach}, and was told to {member.spec.settings.on_exit}"
-            member.ours, member.task = False, self._retreat(member)
-            self.context.disable(member.spec.id, reason)
-            self.context.log(reason, member.spec.id, "WARNING")
-
-    def lost(self, member: Member, problem: str) -> None:
-        if not self._closing:
-            super().lost(member, f"{problem} ({self._urls[member.autopilot.link]})")
+    def open_port(self, url: str, baud: int) -> Port:
+        return UrlPort(url, baud)
 
     def close(self) -> None:
-        self._closing = True
         try:
-            if self._flying and self._consent:
-                self._send_everyone_home()
+            if self._flying:
+                self.listen()
+                self.run_all({each: each.finish() for each in self.members if each.consent})
         finally:
             super().close()
 
-    def _send_everyone_home(self) -> None:
-        self.listen()
-        tasks = {m: self._farewell(m) for m in self.members if m.ours or m.task}
-        while tasks:
-            for member, task in list(tasks.items()):
-                try:
-                    next(task)
-                except StopIteration:
-                    del tasks[member]
-                except Refusal as refusal:
-                    del tasks[member]
-                    _tell(member, f"TAKE MANUAL CONTROL: {refusal}")
-            self.idle()
-            self.listen()
+    def _read(self, vehicle: RealVehicle) -> Task[None]:
+        autopilot, settings = vehicle.autopilot, vehicle.spec.settings
+        heartbeat = autopilot.latest["HEARTBEAT"]
+        signs = heartbeat.get_header().incompat_flags & mav.MAVLINK_IFLAG_SIGNED
+        if signs and not settings.signing_key:
+            # On its first port, which is USB, ArduPilot signs but does not insist.
+            freshness = autopilot.freshness
+            if not (yield from autopilot.wait(5, lambda: freshness.echo_at is not None)):
+                raise Refusal("it signs its messages and ignores ours. Give `signing_key`.")
+        yield from super().prepare(vehicle)
+        kind, others = _PREFLIGHTS.get(heartbeat.autopilot, Preflight), self._facts[autopilot.link]
+        vehicle.preflight = kind(
+            vehicle.firmware, settings, self.context.plan.origin, others.others
+        )
+        yield from vehicle.preflight.read()
 
-    def _farewell(self, member: Member) -> Task[None]:
-        autopilot, craft = member.autopilot, member.craft
-        if member.command and not autopilot.armed:  # a request to arm may be on its way
-            yield from autopilot.wait(1, lambda: autopilot.armed)
-        if autopilot.armed and not craft.interference():
-            yield from self._retreat(member)
-            _tell(member, f"the run is over, so it was left in {craft.describe()}")
+    def _affordable_rate(self, vehicle: RealVehicle) -> float:
+        link, settings = vehicle.autopilot.link, vehicle.spec.settings
+        facts, count, signed = self._facts[link], len(self.links[link]), bool(settings.signing_key)
+        budget = streams.USABLE * facts.rate
+        if rate := streams.fit(settings.position_rate, budget / count, signed):
+            return rate
+        raise ScenarioError(
+            f"vehicles.{vehicle.spec.group}.link_rate: {facts.url} carries {facts.rate:,.0f} B/s, "
+            f"which is enough for {budget // streams.cost(1, signed):.0f} vehicles, not {count}. "
+            "Use a faster link or more of them."
+        )
 
-    def _retreat(self, member: Member) -> Task[None]:
-        for _ in member.craft.retreat(home=member.spec.settings.on_exit == "return"):
-            yield
-            if member.craft.interference():
+    def _measure(self, vehicle: RealVehicle) -> Task[None]:
+        """Finds the link's load. On a full link, slows the streams that the autopilot adds."""
+        autopilot, facts = vehicle.autopilot, self._facts[vehicle.autopilot.link]
+        for again in (False, True):
+            began, received, kinds = autopilot.now, autopilot.link.received, set[str]()
+            for _ in autopilot.wait(_ROLL_CALL):
+                yield
+                kinds.update(message.get_type() for message in autopilot.arrived)
+            load = facts.load = (autopilot.link.received - received) / (autopilot.now - began)
+            if again or load <= streams.USABLE * facts.rate:
                 return
+            yield from streams.request(
+                autopilot, dict.fromkeys(streams.surplus(kinds), _SURPLUS_RATE)
+            )
 
     def _address(self, spec: VehicleSpec[MavlinkSettings]) -> tuple[str, int | None]:
         settings = spec.settings
@@ -237,29 +242,25 @@ class Attached(Fleet[MavlinkSettings]):
         return settings.url or settings.urls[index], system
 
     def _open(self, spec: VehicleSpec[MavlinkSettings], url: str) -> Link:
+        settings = spec.settings
         try:
-            link = Link(UrlPort(url, spec.settings.baud))
+            port = self.open_port(url, settings.baud)
         except OSError as error:
             raise BackendError(f"vehicle {spec.id}: cannot open {url}: {error}") from None
-        self.cleanup.callback(link.port.close)
-        self._urls[link] = url
+        self.cleanup.callback(port.close)
+        link = Link(port, settings.key())
+        # A serial byte has a start bit and a stop bit.
+        rate = settings.link_rate or (math.inf if ":" in url else settings.baud / 10)
+        self._facts[link] = LinkFacts(url, rate)
         return link
 
-    def _check_twins(self, member: Member) -> None:
-        autopilot = member.autopilot
-        if self._twins[autopilot.link, autopilot.system or 0, autopilot.component].found:
-            raise BackendError(
-                f"vehicle {member.spec.id}: duplicate system id: two autopilots on "
-                f"{self._urls[autopilot.link]} both claim {autopilot.system}. Give each its own "
-                "SYSID_THISMAV (MAV_SYSID from ArduPilot 4.7)."
+    def _url(self, vehicle: RealVehicle) -> str:
+        return self._facts[vehicle.autopilot.link].url
+
+    def _check_twins(self, vehicle: RealVehicle) -> None:
+        autopilot = vehicle.autopilot
+        if self._facts[autopilot.link].twins[autopilot.system or 0, autopilot.component].found:
+            raise Refusal(
+                f"duplicate system id: two autopilots on {self._url(vehicle)} both claim "
+                f"{autopilot.system}. Give each its own SYSID_THISMAV (from 4.7, MAV_SYSID)."
             )
-
-
-def _fence(member: Member) -> Fence:
-    return Fence(member.spec.settings.fence_radius, member.spec.settings.ceiling)
-
-
-def _tell(member: Member, text: str) -> None:
-    """The recording has ended by now, and the terminal may have gone too."""
-    with contextlib.suppress(OSError):
-        print(f"vehicle {member.spec.id}: {text}", file=sys.stderr)

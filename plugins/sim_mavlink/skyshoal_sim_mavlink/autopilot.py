@@ -4,22 +4,26 @@ A request is a generator that is resumed once a step. It never blocks and reads 
 `now`, so that the same code runs on the wall clock and, repeatably, in lockstep.
 """
 
-import contextlib
 import math
 from collections import deque
 from collections.abc import Callable, Generator
-from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
-from skyshoal_sim_mavlink.link import OUR_COMPONENT, Link, Message, Tlog, mav
+from skyshoal_sim_mavlink.authority import PROMPT, Authority, Effect, Holder, effect, verb
+from skyshoal_sim_mavlink.freshness import Freshness
+from skyshoal_sim_mavlink.link import OUR_COMPONENT, STATION_SYSTEM, Link, Message, Tlog, mav
 
 T = TypeVar("T")
 Task: TypeAlias = Generator[None, None, T]
 
-_RETRY_AFTER = 1.0
-_TRIES = 5
+RETRY_AFTER = 1.0
+TRIES = 5
+PROBE_PERIOD = 0.5
+_PROBE_PERIOD_IN_HASTE = 0.3
 _TIME_TO_EXPLAIN = 0.5
 """The text that explains a refusal is queued behind the acknowledgement."""
+_PATIENCE = 10.0
+_STICKS = ("RC_CHANNELS_OVERRIDE", "MANUAL_CONTROL")
 
 
 class Refusal(Exception):
@@ -30,32 +34,51 @@ class Silence(Refusal):
     pass
 
 
+class Modes(Protocol):
+    def mode_name(self, mode: int) -> str: ...
+
+    def mode_asked(self, message: Message) -> int | None:
+        """The mode that a message would put it in, if any."""
+
+
 class Autopilot:
     def __init__(self, link: Link, tlog: Tlog, system: int | None) -> None:
         self.link, self.tlog = link, tlog
         self.system, self.component = system, 0
         """With no system id given, it is that of the first autopilot heard."""
+        self.source: int | None = None
+        """The system id that we speak as. Default: the vehicle's, as a part of it."""
+        self.station_system = STATION_SYSTEM
+        """The only one from which it takes sticks."""
+        self.freshness = Freshness()
+        self.authority = Authority(self.freshness)
+        self.modes: Modes | None = None
         self.now = self.heard_at = 0.0
         self.latest: dict[str, Message] = {}
-        self.fresh: list[Message] = []
+        self.arrived: list[Message] = []
         """What has arrived since this list was last cleared."""
         self.words: deque[tuple[float, str]] = deque(maxlen=50)
-        self._acks: dict[int, int] = {}
+        self.acks: dict[int, int] = {}
         self._parameters: dict[str, float] = {}
-        self._beat_at = -math.inf
 
     @property
     def armed(self) -> bool:
-        return bool(self.latest["HEARTBEAT"].base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
+        return self.authority.armed
 
     @property
     def mode(self) -> int:
-        return int(self.latest["HEARTBEAT"].custom_mode)
+        return self.authority.mode
+
+    @property
+    def our_system(self) -> int:
+        return self.source or self.system or STATION_SYSTEM
 
     def tick(self, now: float) -> None:
         self.now = now
-        if now - self._beat_at >= 1:
-            self._beat_at = now
+        if self.authority.allows(Effect.ASKS, now):
+            self._probe(PROBE_PERIOD)
+        # A heartbeat as a station's id would start the autopilot's failsafe watching it.
+        if self.component and self.link.due(self.our_system, now, 1.0):
             kind, state = mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_STATE_ACTIVE
             self.send(
                 mav.MAVLink_heartbeat_message(kind, mav.MAV_AUTOPILOT_INVALID, 0, 0, state, 3)
@@ -69,24 +92,39 @@ class Autopilot:
         if system != self.system:
             return
         self.tlog.write(self.now, message.get_msgbuf())
-        self.fresh.append(message)
+        self.arrived.append(message)
         if component != self.component:
             return
-        kind = message.get_type()
-        self.latest[kind], self.heard_at = message, self.now
-        if kind == "COMMAND_ACK" and message.target_component in (0, OUR_COMPONENT):
-            self._acks[message.command] = message.result
+        kind, self.heard_at = message.get_type(), self.now
+        if kind == "TIMESYNC" and message.tc1 and message.ts1 in self.link.probes:
+            self.freshness.echo(message, self.link.probes[message.ts1], self.now)
+        elif not self.freshness.admit(message, self.now):
+            if kind == "HEARTBEAT":
+                self.authority.late_heartbeat(message.custom_mode, self._mode_name(message))
+            return
+        self.latest[kind] = message
+        if kind == "HEARTBEAT":
+            armed = bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
+            self.authority.heartbeat(message.custom_mode, armed, self.now, self._mode_name(message))
+        elif kind == "COMMAND_ACK":
+            addressee = message.target_system, message.target_component
+            if addressee in ((0, 0), (self.our_system, OUR_COMPONENT)):
+                self.acks[message.command] = message.result
         elif kind == "STATUSTEXT":
             self.words.append((self.now, message.text))
         elif kind == "PARAM_VALUE":
             self._parameters[message.param_id] = message.param_value
 
-    def send(self, message: Message) -> None:
-        if getattr(message, "target_system", None) == 0:
-            message.target_system = self.system
-            if getattr(message, "target_component", None) == 0:
-                message.target_component = self.component
-        self.tlog.write(self.now, self.link.send(message))
+    def send(self, message: Message) -> bool:
+        """Sends the message if the authority allows that now, and says whether it did."""
+        if not self.authority.allows(effect(message), self.now):
+            return False
+        if self.modes and (mode := self.modes.mode_asked(message)) is not None:
+            self.authority.asked_for_mode(mode, self.now)
+        if verb(message) == mav.MAV_CMD_COMPONENT_ARM_DISARM:
+            self.authority.asked_for_arming(bool(message.param1), self.now)
+        self._transmit(message)
+        return True
 
     def said(self, since: float) -> str:
         """Its own words, to end a sentence with."""
@@ -101,44 +139,110 @@ class Autopilot:
             yield
         return True
 
+    def await_permission(self, what: str, message: Message) -> Task[None]:
+        began, kind = self.now, effect(message)
+        while not self.authority.allows(kind, self.now):
+            if self.now - began > _PATIENCE:
+                raise Silence(f"cannot {what}: the link's round trip stays over {PROMPT:g} s")
+            if self.now - began > _PROBE_PERIOD_IN_HASTE and self.authority.ours:
+                self._hasten()
+            yield
+
     def ask(self, what: str, answered: Callable[[], object], *messages: Message) -> Task[None]:
-        for attempt in range(_TRIES):
+        for attempt in range(TRIES):
+            yield from self.await_permission(what, messages[0])
+            if attempt and answered():  # while we waited
+                return
             for message in messages:
                 message.confirmation = attempt
                 self.send(message)
-            if (yield from self.wait(_RETRY_AFTER, answered)):
+            if (yield from self.wait(RETRY_AFTER, answered)):
                 return
-        raise Silence(f"the autopilot did not answer {_TRIES} requests to {what}")
+        raise Silence(f"the autopilot did not answer {TRIES} requests to {what}")
 
-    def command(self, what: str, *commands: Message) -> Task[None]:
-        """Sends the commands together, again and again until all are acknowledged."""
-        began, acks, ids = self.now, self._acks, [each.command for each in commands]
-        for each in ids:
-            acks.pop(each, None)
-        yield from self.ask(what, lambda: all(each in acks for each in ids), *commands)
-        for result in [acks[each] for each in ids]:
-            if result not in (mav.MAV_RESULT_ACCEPTED, mav.MAV_RESULT_IN_PROGRESS):
-                yield from self.wait(_TIME_TO_EXPLAIN)
-                entry = mav.enums["MAV_RESULT"].get(result)
-                verdict = entry.name if entry else f"result {result}"
-                raise Refusal(f"the autopilot refused to {what} ({verdict}){self.said(began)}")
+    def command(self, what: str, command: Message) -> Task[None]:
+        """Sends the command again and again until it is acknowledged."""
+        began = self.now
+        self.acks.pop(command.command, None)
+        yield from self.ask(what, lambda: command.command in self.acks, command)
+        yield from self.raise_if_refused(what, command, began)
 
-    def read(self, *names: str) -> Task[dict[str, float]]:
-        """The values of those of the parameters that it has."""
-        # Its queue of requests is short, so they go one at a time.
+    def switch(self, what: str, command: Message, done: Callable[[], object]) -> Task[None]:
+        """For a command whose effect heartbeats show. Only they are believed."""
+        began = self.now
+        self.acks.pop(command.command, None)
+        yield from self.ask(what, lambda: done() or command.command in self.acks, command)
+        if not done():
+            yield from self.raise_if_refused(what, command, began)
+        # To ask again after it has agreed could undo what a pilot has done since.
+        overdue = self.now + 3 * RETRY_AFTER
+        yield from self.wait(math.inf, lambda: done() or self.freshness.date("HEARTBEAT") > overdue)
+        if not done():
+            reason = f"the autopilot agreed to {what}, but that did not last{self.said(began)}"
+            self.authority.hand_to(Holder.PILOT, reason)
+            raise Refusal(reason)
+
+    def raise_if_refused(self, what: str, command: Message, began: float) -> Task[None]:
+        result = self.acks[command.command]
+        if result not in (mav.MAV_RESULT_ACCEPTED, mav.MAV_RESULT_IN_PROGRESS):
+            yield from self.wait(_TIME_TO_EXPLAIN)
+            entry = mav.enums["MAV_RESULT"].get(result)
+            verdict = entry.name if entry else f"result {result}"
+            raise Refusal(f"the autopilot refused to {what} ({verdict}){self.said(began)}")
+
+    def read(self, *names: str) -> Task[tuple[str, float] | None]:
+        """A parameter that has had several names: the one that it answers to, and the value."""
+        known = self._parameters
         for name in names:
-            self._parameters.pop(name, None)
-            request = mav.MAVLink_param_request_read_message(0, 0, name.encode(), -1)
-            with contextlib.suppress(Silence):
-                yield from self.ask(name, partial(self._parameters.__contains__, name), request)
-        return {name: self._parameters[name] for name in names if name in self._parameters}
+            known.pop(name, None)
+        # ArduPilot does not answer for a name that it lacks, which looks the same as loss.
+        for _ in range(2 * TRIES):
+            for name in names:
+                self.send(mav.MAVLink_param_request_read_message(0, 0, name.encode(), -1))
+            if (yield from self.wait(RETRY_AFTER / 2, lambda: known.keys() & names)):
+                return next((name, known[name]) for name in names if name in known)
+        return None
+
+    def require(self, *names: str) -> Task[tuple[str, float]]:
+        if not (found := (yield from self.read(*names))):
+            raise Refusal(
+                f"the autopilot did not give its parameter {' or '.join(names)}, and Skyshoal "
+                "guesses none. Check the link, and that the firmware is ArduPilot 4.5 or later."
+            )
+        return found
 
     def write(self, name: str, value: float) -> Task[None]:
+        """For a simulator of our own, before the run: it passes the authority by."""
         self._parameters.pop(name, None)
-        request = mav.MAVLink_param_set_message(
-            0, 0, name.encode(), value, mav.MAV_PARAM_TYPE_REAL32
-        )
-        yield from self.ask(f"set {name}", lambda: self._parameters.get(name) == value, request)
+        kind = mav.MAV_PARAM_TYPE_REAL32
+        for _ in range(TRIES):
+            self._transmit(mav.MAVLink_param_set_message(0, 0, name.encode(), value, kind))
+            if (yield from self.wait(RETRY_AFTER, lambda: self._parameters.get(name) == value)):
+                return
+        raise Silence(f"the autopilot did not answer {TRIES} requests to set {name}")
+
+    def _transmit(self, message: Message) -> None:
+        if getattr(message, "target_system", None) == 0:
+            message.target_system = self.system
+            if getattr(message, "target_component", None) == 0:
+                message.target_component = self.component
+        source = self.station_system if message.get_type() in _STICKS else self.our_system
+        self.tlog.write(self.now, self.link.send(message, source))
+
+    def _probe(self, period: float) -> None:
+        # TIMESYNC has no addressee, so one serves every vehicle on the link.
+        if self.link.due("TIMESYNC", self.now, period):
+            self.send(self.link.probe(self.now))
+
+    def _hasten(self) -> None:
+        """Asks for a heartbeat that can be dated closely, where the streams are too slow."""
+        if self.link.due(("HEARTBEAT", self.system), self.now, _PROBE_PERIOD_IN_HASTE):
+            self._probe(0)
+            self.send(long_command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT))
+
+    def _mode_name(self, heartbeat: Message) -> str:
+        mode = heartbeat.custom_mode
+        return self.modes.mode_name(mode) if self.modes else str(mode)
 
 
 def is_autopilot(message: Message) -> bool:

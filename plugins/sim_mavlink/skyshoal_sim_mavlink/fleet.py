@@ -4,76 +4,46 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
-import attrs
 import numpy as np
 
-from skyshoal import BackendError
-from skyshoal.backend import (
-    SECOND,
-    Abilities,
-    Command,
-    Extra,
-    Phase,
-    Simulator,
-    VehicleContext,
-    setting,
-)
+from skyshoal import BackendError, Vec3
+from skyshoal.backend import SECOND, Abilities, Command, Extra, Phase, Simulator, VehicleContext
 from skyshoal.scenario import VehicleSpec
 from skyshoal_common.geo import to_local
-from skyshoal_sim_mavlink.airframes import Foreign, airframe
-from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
-from skyshoal_sim_mavlink.craft import Craft
+from skyshoal_sim_mavlink import streams
+from skyshoal_sim_mavlink.airframes import identify
+from skyshoal_sim_mavlink.authority import Holder
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task
+from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.link import Link, Message, Tlog, mav
-from skyshoal_sim_mavlink.raw import Mavlink, unpack
+from skyshoal_sim_mavlink.raw import unpack
+from skyshoal_sim_mavlink.settings import FleetSettings
+from skyshoal_sim_mavlink.vehicle import Vehicle
 
-_STREAMS = {
-    **{"HEARTBEAT": 5, "EXTENDED_SYS_STATE": 5, "SYS_STATUS": 5},
-    **{"SCALED_PRESSURE": 5, "ATTITUDE": 10, "EKF_STATUS_REPORT": 1, "GPS_RAW_INT": 1},
-}
-"""Messages a second, besides the position."""
 _PREARM_PATIENCE = 20.0
 """After this the run starts anyway, and the autopilot says what is wrong when told to arm."""
-
-
-@attrs.frozen
-class FleetSettings:
-    position_rate: float = setting(20.0, "Position reports a second.", least=1, most=50)
-    ready_timeout: float = setting(
-        120.0, "Seconds to wait for the autopilot to know its position.", above=0
-    )
-
+_ASK_AGAIN = 15.0
 
 S = TypeVar("S", bound=FleetSettings)
+V = TypeVar("V", bound=Vehicle)
 
 
-@attrs.define(eq=False)
-class Member:
-    spec: VehicleSpec[Any]
-    autopilot: Autopilot
-    craft: Craft = attrs.field(init=False)
-    task: Task[None] | None = None
-    command: Command | None = None
-    was_armed: bool = False
-    ours: bool = True
-    """False once a pilot has it, or it has been sent home."""
-    dead: bool = False
-    subscribed: bool = False
-
-
-class Fleet(Simulator[S]):
-    simulated = True
+class Fleet(Simulator[S], Generic[S, V]):
+    vehicle_type: type[V]
 
     def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
         super().__init__(vehicles, context)
-        self.members: list[Member] = []
-        self.links: dict[Link, list[Member]] = {}
+        self.members: list[V] = []
+        self.links: dict[Link, list[V]] = {}
         self.cleanup = contextlib.ExitStack()
         self._began = time.monotonic()
         self._epoch = time.time()
         self._stepped_ns = 0
         self._garbage: dict[Link, int] = {}
+        self._broken: dict[Link, str] = {}
+        self._booted = False
 
     def now(self) -> float:
         """Seconds on the autopilots' clock."""
@@ -83,30 +53,40 @@ class Fleet(Simulator[S]):
         """Lets a little time pass while the kernel's clock is not running."""
         time.sleep(0.02)
 
-    def enlist(self, spec: VehicleSpec[S], link: Link, system: int | None) -> None:
+    def enlist(self, spec: VehicleSpec[S], link: Link, system: int | None) -> V:
         tlog = Tlog(self.context.run.folder / f"vehicle-{spec.id}.tlog", self._epoch)
         self.cleanup.callback(tlog.close)
-        self.members.append(Member(spec, Autopilot(link, tlog, system)))
-        self.links.setdefault(link, []).append(self.members[-1])
+        vehicle = self.vehicle_type(spec, Autopilot(link, tlog, system), self.context)
+        self.members.append(vehicle)
+        self.links.setdefault(link, []).append(vehicle)
+        return vehicle
 
     def boot(self) -> None:
-        tasks = {member: self.prepare(member) for member in self.members}
-        while tasks:
-            self.idle()
-            self.listen()
-            for member, task in list(tasks.items()):
+        self.run_all({vehicle: self.prepare(vehicle) for vehicle in self.members})
+        self._booted = True
+        self.write_states(0)
+
+    def run_all(self, tasks: dict[V, Task[None]]) -> None:
+        """Runs a task for each vehicle to its end, while the kernel's clock is not running."""
+        while True:
+            for vehicle, task in list(tasks.items()):
+                if not self._booted and (problem := self._broken.get(vehicle.autopilot.link)):
+                    raise self.lost(vehicle, problem)
                 try:
                     next(task)
                 except StopIteration:
-                    del tasks[member]
+                    del tasks[vehicle]
                 except Refusal as refusal:
-                    raise BackendError(f"vehicle {member.spec.id}: {refusal}") from None
-            for member in self.members:
-                member.autopilot.fresh.clear()
-        self.write_states(0)
+                    raise BackendError(f"vehicle {vehicle.spec.id}: {refusal}") from None
+            for vehicle in self.members:
+                vehicle.autopilot.arrived.clear()
+            if not tasks:
+                return
+            self.idle()
+            self.listen()
 
-    def prepare(self, member: Member) -> Task[None]:
-        autopilot, settings = member.autopilot, member.spec.settings
+    def prepare(self, vehicle: V) -> Task[None]:
+        autopilot, settings = vehicle.autopilot, vehicle.spec.settings
         latest, deadline = autopilot.latest, autopilot.now + settings.ready_timeout
         if not (yield from autopilot.wait(settings.ready_timeout, lambda: latest)):
             raise Refusal(f"no heartbeat from the autopilot in {settings.ready_timeout:g} s")
@@ -115,137 +95,83 @@ class Fleet(Simulator[S]):
         yield from autopilot.wait(
             deadline - autopilot.now, lambda: latest["HEARTBEAT"].system_status not in starting
         )
-        for name, rate in {**_STREAMS, "GLOBAL_POSITION_INT": settings.position_rate}.items():
-            number = getattr(mav, f"MAVLINK_MSG_ID_{name}")
-            request = long_command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, number, 1e6 / rate)
-            with contextlib.suppress(Refusal):  # what is really needed is awaited below
-                yield from autopilot.command(f"send {name}", request)
-        if not (yield from autopilot.wait(deadline - autopilot.now, lambda: _located(latest))):
-            raise Refusal(
-                f"the autopilot has no position after `ready_timeout`, "
-                f"{settings.ready_timeout:g} s{autopilot.said(autopilot.now - 40)}"
-            )
-        craft = airframe(latest["HEARTBEAT"])(autopilot, self.context.plan.origin, self.simulated)
-        member.craft = craft
-        craft.parameters |= yield from autopilot.read(*craft.limits)
-        if not isinstance(craft, Foreign):
+        while True:
+            # Acknowledgements do not say which request they are for, so one may have been lost.
+            yield from streams.request(autopilot, streams.rates(vehicle.position_rate))
+            patience = min(_ASK_AGAIN, deadline - autopilot.now)
+            if (yield from autopilot.wait(patience, lambda: _located(latest))):
+                break
+            if autopilot.now >= deadline:
+                raise Refusal(
+                    f"the autopilot has no position after `ready_timeout`, "
+                    f"{settings.ready_timeout:g} s{autopilot.said(autopilot.now - 40)}"
+                )
+        kind = yield from identify(autopilot)
+        firmware = kind(autopilot, self.context.plan.origin, vehicle.simulated)
+        vehicle.firmware = autopilot.modes = firmware
+        yield from firmware.read_limits()
+        if firmware.guided:
             yield from autopilot.wait(_PREARM_PATIENCE, lambda: _would_arm(latest))
 
     def abilities(self, vehicle: VehicleSpec[S]) -> Abilities:
-        return attrs.evolve(self.member(vehicle.id).craft.abilities(), capabilities=(Mavlink.name,))
+        return self.member(vehicle.id).abilities()
 
-    def member(self, vehicle: int) -> Member:
+    def member(self, vehicle: int) -> V:
         return self.members[self.context.rows[vehicle]]
 
     def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
         self.listen()
         self.write_states((time_ns - self._stepped_ns) / SECOND)
         self._stepped_ns = time_ns
-        for member in self.members:
-            if not member.dead:
-                self.report(member)
-                self.supervise(member)
-                self.resume(member)
-        for command in commands:
-            if (member := self.member(command.vehicle)).ours:
-                member.command, member.task = command, self.obey(member, command)
-                self.resume(member)
+        given = {command.vehicle: command for command in commands}
+        for vehicle in self.members:
+            if not vehicle.dead:
+                vehicle.step(given.get(vehicle.spec.id))
+                self.check_link(vehicle)
         self._count_garbage()
         return False
 
-    def obey(self, member: Member, command: Command) -> Task[None]:
-        return member.craft.obey(command)
-
-    def resume(self, member: Member) -> None:
-        try:
-            if member.task:
-                next(member.task)
-        except StopIteration:
-            member.task = None
-        except Refusal as refusal:
-            member.task = None
-            if member.ours:
-                self.context.refuse(member.spec.id, str(refusal))
-            else:
-                self.context.log(str(refusal), member.spec.id, "WARNING")
-
     def listen(self) -> None:
         now = self.now()
-        for link, members in self.links.items():
-            if members[0].dead:
+        for link, vehicles in self.links.items():
+            if vehicles[0].dead:
                 continue
-            for member in members:
-                member.autopilot.tick(now)
+            for vehicle in vehicles:
+                vehicle.autopilot.tick(now)
             try:
                 for message in link.receive():
                     self.overhear(link, message)
-                    for member in members:
-                        member.autopilot.hear(message)
+                    for vehicle in vehicles:
+                        vehicle.autopilot.hear(message)
             except OSError as error:
-                self.lost(members[0], f"the link to its autopilot broke: {error}")
+                self._broken[link] = f"the link to its autopilot broke: {error}"
+                for vehicle in vehicles:
+                    vehicle.authority.hand_to(Holder.UNKNOWN, self._broken[link])
 
     def overhear(self, link: Link, message: Message) -> None:
         """Sees every message, whoever sent it."""
 
-    def silence(self, member: Member) -> float:
-        """Seconds without telemetry after which an autopilot counts as lost."""
-        return 10.0
+    def check_link(self, vehicle: V) -> None:
+        vehicle.autopilot.tlog.check()
+        if vehicle.authority.holder is Holder.UNKNOWN:
+            raise self.lost(vehicle, vehicle.authority.reason)
 
-    def check_silence(self, member: Member) -> None:
-        if member.autopilot.now - member.autopilot.heard_at > (limit := self.silence(member)):
-            self.lost(member, f"its autopilot has been silent for {limit:g} s")
-
-    def lost(self, member: Member, problem: str) -> None:
-        raise BackendError(f"vehicle {member.spec.id}: {problem}")
-
-    def supervise(self, member: Member) -> None:
-        autopilot, craft, vehicle = member.autopilot, member.craft, member.spec.id
-        self.check_silence(member)
-        autopilot.tlog.check()
-        if not member.ours:
-            return
-        if reason := craft.interference():
-            member.ours, member.task = False, None
-            self.context.take_over(vehicle, reason)
-            self.context.log(reason, vehicle, "WARNING")
-        elif member.was_armed and not autopilot.armed:
-            action = member.command.action if member.command else ""
-            member.command = member.task = None
-            craft.release()
-            if action in ("takeoff", "steer"):
-                said = autopilot.said(autopilot.now - 3)
-                self.context.refuse(vehicle, f"the autopilot disarmed by itself{said}")
-        member.was_armed = autopilot.armed
-
-    def report(self, member: Member) -> None:
-        vehicle, fresh = member.spec.id, member.autopilot.fresh
-        for message in fresh:
-            if message.get_type() == "STATUSTEXT":
-                level = "INFO" if message.severity <= mav.MAV_SEVERITY_WARNING else "DEBUG"
-                self.context.log(f"autopilot: {message.text}", vehicle, level)
-        if member.subscribed and fresh:
-            frames = b"".join(message.get_msgbuf() for message in fresh)
-            self.context.post(vehicle, Mavlink.name, frames)
-        fresh.clear()
+    def lost(self, vehicle: V, problem: str) -> BackendError:
+        return BackendError(f"vehicle {vehicle.spec.id}: {problem}")
 
     def on_extra(self, extra: Extra) -> None:
-        member = self.member(extra.vehicle)
-        member.subscribed = True
-        for message in unpack(extra.data):
-            if member.ours and not member.dead:
-                self.send_raw(member, message)
-
-    def send_raw(self, member: Member, message: Message) -> None:
-        if member.craft.note_raw(message):
-            member.command = member.task = None
-        member.autopilot.send(message)
+        vehicle = self.member(extra.vehicle)
+        vehicle.subscribed = True
+        if not vehicle.dead:
+            for message in unpack(extra.data):
+                vehicle.give_raw(message)
 
     def write_states(self, elapsed: float) -> None:
         states = self.states
         rows = [row for row, member in enumerate(self.members) if not member.dead]
         if not rows:
             return
-        table = np.array([_readings(self.members[row].craft) for row in rows])
+        table = np.array([_readings(self.members[row].firmware) for row in rows])
         lat, lon, up = table.T[:3]
         east, north, _ = to_local(self.context.plan.origin, lat, lon, up)
         states.position[rows] = positions = np.column_stack((east, north, up))
@@ -255,12 +181,12 @@ class Fleet(Simulator[S]):
             column[rows] = values
         states.energy[:] += states.current * states.voltage * elapsed
         for row, position in zip(rows, positions.tolist(), strict=True):
-            craft = self.members[row].craft
-            craft.position, states.phase[row] = tuple(position), craft.phase
+            firmware = self.members[row].firmware
+            firmware.position, states.phase[row] = Vec3(*position), firmware.phase
 
     def kill(self, vehicle: int) -> None:
-        member, row = self.member(vehicle), self.context.rows[vehicle]
-        member.dead, member.ours = True, False
+        row = self.context.rows[vehicle]
+        self.members[row].dead = True
         self.states.phase[row], self.states.current[row] = Phase.DEAD, 0
 
     def close(self) -> None:
@@ -292,13 +218,13 @@ def _would_arm(latest: dict[str, Message]) -> bool:
     return bool(health & mav.MAV_SYS_STATUS_PREARM_CHECK)
 
 
-def _readings(craft: Craft) -> tuple[float, ...]:
-    latest = craft.autopilot.latest
+def _readings(firmware: Firmware) -> tuple[float, ...]:
+    latest = firmware.autopilot.latest
     place, attitude, power = latest["GLOBAL_POSITION_INT"], latest["ATTITUDE"], latest["SYS_STATUS"]
     barometer = latest.get("SCALED_PRESSURE")
     return (
-        *(place.lat / 1e7, place.lon / 1e7, craft.height),
-        *(place.vy / 100, place.vx / 100, -place.vz / 100),
+        *(place.lat / 1e7, place.lon / 1e7, firmware.height),
+        *firmware.velocity,
         *(attitude.yaw % math.tau, attitude.roll, attitude.pitch),
         # With no battery monitor these are -1 and 65535.
         *(max(power.current_battery, 0) / 100, power.voltage_battery % 65535 / 1000),

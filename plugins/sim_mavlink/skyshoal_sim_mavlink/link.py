@@ -1,10 +1,12 @@
 """MAVLink frames over a byte channel, and the telemetry log of one vehicle."""
 
 import contextlib
+import math
 import re
 import socket
 import struct
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,17 +14,21 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from skyshoal import BackendError
 
-__all__ = ["OUR_COMPONENT", "Link", "LoopbackPort", "Message", "Port", "Tlog", "UrlPort", "mav"]
+__all__ = ["Link", "LoopbackPort", "Message", "Port", "Tlog", "UrlPort", "mav"]
 
 Message = Any
 """One of pymavlink's generated message classes."""
 
-OUR_SYSTEM, OUR_COMPONENT = 255, mav.MAV_COMP_ID_ONBOARD_COMPUTER
-"""ArduPilot's ground-station failsafe watches system 255, so it notices if we die."""
+OUR_COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
+STATION_SYSTEM = 255
+"""The system id that ground stations have, and that ArduPilot expects of them, by default."""
 
 _MARKER = re.compile(b"[\xfd\xfe]")
 _SHORTEST_FRAME, _SIGNATURE = 8, 13
 _MOST_READS = 1000
+_PROBES_KEPT = 64
+_SIGNING_EPOCH = 1_420_070_400
+"""Signatures count units of 10 microseconds from the start of 2015."""
 
 
 class Port(Protocol):
@@ -92,16 +98,48 @@ class Link:
     bytes after one stray marker. This one steps a byte at a time until a checksum holds.
     """
 
-    def __init__(self, port: Port) -> None:
+    def __init__(self, port: Port, key: bytes | None = None) -> None:
+        """With a key, what we send is signed, and only what is signed with it is heard."""
         self.port = port
-        self.garbage = 0
-        """Bytes that were no part of any known message."""
-        self._codec = mav.MAVLink(None, OUR_SYSTEM, OUR_COMPONENT)
+        self.garbage = self.unsigned = self.received = 0
+        """Bytes that were no part of any known message, frames without a good signature, and
+        all bytes."""
+        self.probes: dict[int, float] = {}
+        """When each recent TIMESYNC of ours was sent, by the number that its answer repeats."""
+        self._encoder = mav.MAVLink(None, 0, OUR_COMPONENT)
+        self._decoder, self._verifier = mav.MAVLink(None), mav.MAVLink(None)
+        self._sequences: dict[int, int] = {}
+        self._done_at: dict[Hashable, float] = {}
         self._pending = bytearray()
+        if key:
+            self._encoder.signing.secret_key = self._verifier.signing.secret_key = key
+            self._encoder.signing.sign_outgoing = True
+            # So that a recording of an earlier flight is refused.
+            self._verifier.signing.timestamp = _signing_time()
 
-    def send(self, message: Message) -> bytes:
-        frame: bytes = message.pack(self._codec)
-        self._codec.seq = (self._codec.seq + 1) % 256
+    def due(self, what: Hashable, now: float, period: float) -> bool:
+        """True once a period, whichever of the link's vehicles asks."""
+        if now - self._done_at.get(what, -math.inf) < period - 1e-6:
+            return False
+        self._done_at[what] = now
+        return True
+
+    def probe(self, now: float) -> Message:
+        number = round(now * 1e9) + 1
+        self.probes[number] = now
+        if len(self.probes) > _PROBES_KEPT:
+            del self.probes[next(iter(self.probes))]
+        return mav.MAVLink_timesync_message(0, number)
+
+    def send(self, message: Message, system: int) -> bytes:
+        encoder = self._encoder
+        encoder.srcSystem, encoder.seq = system, self._sequences.get(system, 0)
+        self._sequences[system] = (encoder.seq + 1) % 256
+        if encoder.signing.sign_outgoing:
+            # A companion computer often has no clock of its own, and the autopilot has GPS time.
+            times = encoder.signing.timestamp, self._verifier.signing.timestamp, _signing_time()
+            encoder.signing.timestamp = max(times)
+        frame: bytes = message.pack(encoder)
         self.port.write(frame)
         return frame
 
@@ -111,26 +149,48 @@ class Link:
             if not (data := self.port.read()):
                 break
             pending += data
+            self.received += len(data)
         while len(pending) >= _SHORTEST_FRAME:
             length = _frame_length(pending)
             if length > len(pending):
                 return
             if length and (message := self._decode(pending[:length])):
                 del pending[:length]
-                yield message
+                if self._authentic(message):
+                    yield message
+                else:
+                    self.unsigned += 1
             else:
                 marker = _MARKER.search(pending, 1)
                 skipped = marker.start() if marker else len(pending)
                 self.garbage += skipped
                 del pending[:skipped]
 
+    def _authentic(self, message: Message) -> bool:
+        signing = self._verifier.signing
+        if not signing.secret_key:
+            return True
+        frame = message.get_msgbuf()
+        if not message.get_header().incompat_flags & mav.MAVLINK_IFLAG_SIGNED:
+            return False
+        # pymavlink notes the time before checking it, so one false frame would shut out the rest.
+        times = signing.stream_timestamps.copy()
+        sender = message.get_srcSystem(), message.get_srcComponent()
+        if not (good := bool(self._verifier.check_signature(frame, *sender))):
+            signing.stream_timestamps = times
+        return good
+
     def _decode(self, frame: bytearray) -> Message | None:
         try:
-            message = self._codec.decode(frame)
+            message = self._decoder.decode(frame)
         except mav.MAVError:
             return None
         # An unknown message has no checksum that we can test, so it may be noise.
         return None if isinstance(message, mav.MAVLink_unknown) else message
+
+
+def _signing_time() -> int:
+    return max(0, round((time.time() - _SIGNING_EPOCH) * 1e5))
 
 
 def _frame_length(data: bytearray) -> int:

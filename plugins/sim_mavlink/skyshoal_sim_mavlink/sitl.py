@@ -10,9 +10,9 @@ import attrs
 from skyshoal import Vec3
 from skyshoal.backend import SettingError, setting
 from skyshoal.hooks import Finding
-from skyshoal_sim_mavlink.fleet import FleetSettings
 from skyshoal_sim_mavlink.parameter_files import NAME, Fitted, fit
 from skyshoal_sim_mavlink.physics import HOVER_THRUST
+from skyshoal_sim_mavlink.settings import FleetSettings
 
 INSTALL = (
     "Build SITL as https://ardupilot.org/dev/docs/building-the-code.html describes, and put its "

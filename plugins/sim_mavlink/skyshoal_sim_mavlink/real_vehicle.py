@@ -1,0 +1,205 @@
+"""What a vehicle that may be real has besides: consent, the fence, and the way home."""
+
+import contextlib
+import math
+import sys
+from typing import Any
+
+import attrs
+import msgspec
+
+from skyshoal import Vec3
+from skyshoal.backend import Abilities, Command, VehicleContext
+from skyshoal.scenario import VehicleSpec
+from skyshoal_sim_mavlink.authority import Effect, Holder, effect
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task
+from skyshoal_sim_mavlink.fence import Fence
+from skyshoal_sim_mavlink.link import Message
+from skyshoal_sim_mavlink.preflight import Preflight
+from skyshoal_sim_mavlink.vehicle import Vehicle
+
+NO_CONSENT = (
+    "this autopilot may be real, so it is not armed or commanded without consent. "
+    "Pass --allow-arming (in Python, allow_arming=True)."
+)
+_OFF_PATH = 0.6
+"""Metres by which a path's targets may lie beyond it, and so beyond the fence."""
+_OVERSHOOT = 2.0
+"""Metres by which a vehicle that has a target inside the fence may stray outside."""
+_IDLE = 8.0
+"""Seconds. A copter that stands armed disarms by itself after 10."""
+_LONGEST_SILENCE = 60.0
+"""Seconds for which heartbeats go on, after the run, to an armed vehicle that is not heard."""
+
+
+class RealVehicle(Vehicle):
+    simulated = False
+    preflight: Preflight
+
+    def __init__(self, spec: VehicleSpec[Any], autopilot: Autopilot, context: VehicleContext):
+        super().__init__(spec, autopilot, context)
+        self.consent = bool(context.run.options.get("allow_arming"))
+        self.link_timeout = spec.settings.link_timeout
+        self._warned: set[str] = set()
+        self._disarmed_at, self._has_flown = 0.0, False
+
+    def abilities(self) -> Abilities:
+        can = super().abilities()
+        return attrs.evolve(can, ceiling=min(can.ceiling, self.spec.settings.ceiling))
+
+    def start(self) -> None:
+        settings, firmware = self.spec.settings, self.firmware
+        floor = settings.floor if firmware.abilities().takes_off else -math.inf
+        firmware.fence = Fence(settings.fence_radius, settings.ceiling, floor)
+        firmware.setpoint_period = min(0.45, 0.9 / self.position_rate)
+        super().start()
+
+    def obey(self, command: Command) -> Task[None]:
+        if not self.consent:
+            if command.action not in ("hold", "land", "disarm"):
+                raise Refusal(NO_CONSENT)
+            return
+        if not self.autopilot.armed and command.action not in ("hold", "land", "disarm"):
+            self._check_before_arming()
+        yield from super().obey(self._within_limits(command))
+
+    def give_raw(self, message: Message) -> None:
+        try:
+            if not self.consent and effect(message) is not Effect.ASKS:
+                raise Refusal(NO_CONSENT)
+            if not self.autopilot.armed and effect(message) is Effect.SWITCHES:
+                self._check_before_arming()
+        except Refusal as refusal:
+            self.context.refuse(self.spec.id, f"cannot send {message.get_type()}: {refusal}")
+        else:
+            super().give_raw(message)
+
+    def supervise(self) -> None:
+        authority, firmware = self.authority, self.firmware
+        if firmware.sent_elsewhere():
+            authority.hand_to(Holder.PILOT, "a ground station sent it to a target of its own")
+        super().supervise()
+        if authority.holder is Holder.AGENT and self.consent and self.autopilot.armed:
+            if firmware.held_by_floor:
+                self._warn_once(f"its descent was stopped at `floor` = {firmware.fence.floor:g} m")
+            for finding in self.preflight.lapses():
+                self._warn_once(finding.sentence)
+            if breach := self._breach():
+                on_exit = self.spec.settings.on_exit
+                self._send_home(f"it was going {breach}, and was told to {on_exit}")
+                self.context.disable(self.spec.id, authority.reason)
+                self.warn(authority.reason)
+        # A landing ends in disarming, and so does standing armed with nothing to do.
+        if not self.autopilot.armed:
+            self._disarmed_at = self.autopilot.now
+        idle = (
+            firmware.on_ground
+            and (not self.command or self.command.action == "arm")
+            and self.autopilot.now - self._disarmed_at > _IDLE
+        )
+        self._has_flown = self.autopilot.armed and (self._has_flown or not firmware.on_ground)
+        descending = (
+            self._has_flown and not firmware.is_guided and (firmware.landing or not self.command)
+        )
+        authority.may_disarm = (
+            authority.holder is not Holder.AGENT
+            or idle
+            or (descending and firmware.abilities().takes_off)
+        )
+
+    def refused(self, reason: str) -> None:
+        if self.authority.holder is Holder.SKYSHOAL:
+            self.warn(reason)
+            self._tell(f"TAKE MANUAL CONTROL: {reason}")
+        super().refused(reason)
+
+    def finish(self) -> Task[None]:
+        """After the run. Leaves it safe if it is still ours, and says how it was left."""
+        authority, autopilot = self.authority, self.autopilot
+        self.supervise()
+        if authority.ours and authority.may_be_armed:
+            self._send_home("the run is over")
+            while self.task:
+                yield
+                self.supervise()
+                self.resume()
+        if authority.holder is Holder.UNKNOWN and authority.may_be_armed:
+            self._tell(f"TAKE MANUAL CONTROL: {authority.reason}, so it was sent nothing more")
+            return
+        if not autopilot.armed:
+            return
+        mode = self.firmware.mode_name(autopilot.mode)
+        self._tell(f"the run is over, so it was left in mode {mode}")
+        if self.preflight.watches_us and authority.holder is not Holder.SKYSHOAL:
+            self._tell(
+                "waiting until it disarms, since leaving would set off its ground-station "
+                "failsafe. Press Ctrl-C, twice if need be, to leave now."
+            )
+            while autopilot.armed and autopilot.now - autopilot.heard_at < _LONGEST_SILENCE:
+                autopilot.arrived.clear()
+                yield
+
+    def _send_home(self, reason: str) -> None:
+        self.authority.hand_to(Holder.SKYSHOAL, reason)
+        self.command, self.task = None, self._retreat()
+
+    def _retreat(self) -> Task[None]:
+        authority = self.authority
+        # What to tell it depends on its state, so that must be known first.
+        while not authority.allows(Effect.ACTS, self.autopilot.now):
+            yield
+        if self.autopilot.armed:
+            yield from self.firmware.retreat(home=self.spec.settings.on_exit == "return")
+        else:
+            yield from self.firmware.disarm()  # a request to arm may be on its way
+        authority.hand_to(Holder.AUTOPILOT, authority.reason)
+
+    def _check_before_arming(self) -> None:
+        for finding in self.preflight.lapses():
+            raise Refusal(f"it was not armed: {finding.sentence}")
+
+    def _within_limits(self, command: Command) -> Command:
+        fence, can = self.firmware.fence, self.firmware.abilities()
+        target, speed = Vec3(*command.target), command.rate
+        # A fixed wing's cruise is no limit. It has a top speed of its own.
+        limit = can.top_speed if can.turn_radius else can.cruise_speed
+        if command.action == "steer":
+            if breach := fence.breach(target, _OFF_PATH):
+                raise Refusal(f"the target is {breach}")
+            if not command.takeoff:
+                if target.up < fence.floor - _OFF_PATH:
+                    raise Refusal(f"the target is below the geofence, `floor` = {fence.floor:g} m")
+                target = Vec3(target.east, target.north, max(target.up, fence.floor))
+            target, asked = fence.clip(target), speed or 0.0
+            speed = speed and min(speed, limit)
+        elif command.action == "velocity" and not can.turn_radius:
+            asked = math.hypot(target.east, target.north)
+            share = limit / max(asked, limit)
+            target = Vec3(target.east * share, target.north * share, target.up)
+        else:
+            return command
+        if asked > 1.01 * limit:
+            self._warn_once(f"its speed was held to the autopilot's limit, {limit:g} m/s")
+        return msgspec.structs.replace(command, target=target, rate=speed)
+
+    def _breach(self) -> str:
+        firmware, command = self.firmware, self.command
+        fence, place = firmware.fence, firmware.position
+        if firmware.landing or firmware.on_ground:
+            return ""
+        if command and command.action != "velocity":
+            return fence.breach(place, _OVERSHOOT)
+        if command and not firmware.abilities().turn_radius:
+            return fence.breach(place, _OVERSHOOT) or fence.met(place, Vec3(*command.target))
+        # Raw commands, and a fixed wing, cannot be slowed to stop inside.
+        return fence.breach_ahead(place, firmware.velocity, firmware.braking, firmware.position_age)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warn(text)
+
+    def _tell(self, text: str) -> None:
+        """The recording may have ended by now, and the terminal may have gone too."""
+        with contextlib.suppress(OSError):
+            print(f"vehicle {self.spec.id}: {text}", file=sys.stderr)
