@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from skyshoal_net_emane.settings import WIFI_RATES, EmaneSettings
 
 OUR_HOST, EMANE_HOST = "127.0.0.1", "127.0.0.2"
-"""Each of EMANE's sockets takes the port of our end, which is thereby reserved for it."""
+"""EMANE's sockets use the same port numbers as ours, on another address, so they are free."""
 EVENT_GROUP = "239.255.83.75"
 PLATFORM = "platform.xml"
 

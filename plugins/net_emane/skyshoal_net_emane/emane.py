@@ -42,7 +42,7 @@ _POLL_NS = SECOND // 2000
 _IDLE_POLL_NS = SECOND // 10
 _CHECK_LOSSES_EVERY_NS = SECOND // 20
 _MISSING_AFTER_NS = SECOND // 4
-"""After a packet has left the air. It is then dropped, if EMANE has counted a drop on its link."""
+"""How long after its airtime a packet is dropped, if EMANE has counted a drop on its link."""
 _GIVEN_UP_AFTER_NS = 3 * SECOND
 _SILENCE_TO_REPORT = 0.5
 _SIGNS_OF_OVERLOAD = ("overload", "bad_spectrum_query", "spectrum_clamp")
@@ -88,7 +88,7 @@ class Emane(Network[EmaneSettings]):
         if not self._members:
             return
         self._emulator.start(self.spec.settings, self._members, self.context.folder())
-        # Its control port answers before its radios run, and what they miss is not kept for them.
+        # The control port answers before the radios run, and they lose events until they do.
         unready = list(self._members)
 
         def all_ready() -> bool:
@@ -186,7 +186,7 @@ class Emane(Network[EmaneSettings]):
         return all(len(rows) == len(self._members) for rows in tables.values())
 
     def _is_full(self, vehicle: int) -> bool:
-        """Asks EMANE, unless it just has: packets that nobody heard only seem to be queued."""
+        """Asks EMANE how many have gone: a packet that nobody heard still looks queued here."""
         sender = self._senders[vehicle]
         if self.context.wall_ns() > sender.counted_ns + _POLL_NS:
             self._emulator.wait(self._count_aired(vehicle))

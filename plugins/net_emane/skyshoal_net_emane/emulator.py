@@ -27,7 +27,7 @@ from skyshoal_net_emane.settings import EmaneSettings
 T = TypeVar("T")
 
 Asking: TypeAlias = Generator[None, None, T]
-"""Yields for as long as it waits for EMANE, so that the run need not."""
+"""A request that yields until EMANE answers, so that the run's loop is not blocked."""
 
 START_TIMEOUT = 60.0
 _ANSWER_TIMEOUT = 5.0

@@ -19,7 +19,7 @@ _BUFFERS = {"GR_CONF_DEFAULT_BUFFER_SIZE": str(2**20)}
 
 
 class WorkerProcess:
-    """The socket is one of a pair, with no address, so no other program can key a transmitter."""
+    """The socket is one of a pair, with no address, so no other program can start a transmitter."""
 
     def __init__(self, python: str, setup: Setup, folder: Path) -> None:
         self._setup, self._unread = setup, b""
@@ -46,7 +46,7 @@ class WorkerProcess:
         except TimeoutError:
             raise self.stalled(self._setup.patience) from None
         except ConnectionError:
-            while True:  # it may have said why it left
+            while True:  # its last report may say why it exited
                 self.reports(self._setup.patience)
 
     def ask(self, orders: list[Any], when: float, patience: float | None = None) -> list[Any]:

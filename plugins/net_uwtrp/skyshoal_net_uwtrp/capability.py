@@ -11,7 +11,7 @@ from skyshoal.messages import Point
 if TYPE_CHECKING:
     from skyshoal import Node
 
-Wish = tuple[Literal["watch", "request", "leave", "join"], int]
+Action = tuple[Literal["watch", "request", "leave", "join"], int]
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True):
@@ -25,7 +25,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True):
     sending: bool
     top_speed: float
     energy_wh: int
-    """Used so far."""
+    """The energy that it has used so far, or 0 if that is unknown."""
 
 
 class View(msgspec.Struct, frozen=True, array_like=True):
@@ -38,7 +38,7 @@ class View(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Ring(Capability):
-    """The values are those of this vehicle's latest turn, or of its latest wish."""
+    """Its values are as of this vehicle's latest turn, or its latest request, leave or join."""
 
     name = "ring"
 
@@ -46,7 +46,7 @@ class Ring(Capability):
         super().__init__(me)
         self._view = View()
         self._posted = asyncio.Event()
-        self._wish("watch")
+        self._ask("watch")
 
     @property
     def table(self) -> dict[int, Entry]:
@@ -80,17 +80,17 @@ class Ring(Capability):
             raise ValueError(f"request another vehicle's id, not {vehicle!r}")
         if self._view.on_demand is False:
             raise CommandError('a request needs order = "on_demand" on the network')
-        self._wish("request", int(vehicle))
+        self._ask("request", int(vehicle))
 
     async def leave(self) -> None:
         """Sends what is queued, hands the token on, and falls silent. It can still listen."""
-        self._wish("leave")
+        self._ask("leave")
         while self.state != "left":
             await self._posted.wait()
 
     async def join(self) -> None:
         """Undoes `leave`. Returns at this vehicle's first turn."""
-        self._wish("join")
+        self._ask("join")
         await self.turn()
 
     def on_post(self, data: bytes) -> None:
@@ -98,5 +98,5 @@ class Ring(Capability):
         self._posted.set()
         self._posted.clear()
 
-    def _wish(self, wish: str, vehicle: int = 0) -> None:
-        self.post(msgspec.msgpack.encode((wish, vehicle)))
+    def _ask(self, action: str, vehicle: int = 0) -> None:
+        self.post(msgspec.msgpack.encode((action, vehicle)))

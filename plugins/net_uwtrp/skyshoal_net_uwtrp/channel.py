@@ -17,7 +17,7 @@ _SHORTEST_FRAME = 8
 
 
 class Budget:
-    """What a modem achieves in given water."""
+    """How far, how fast and how reliably a modem is heard in given water."""
 
     def __init__(self, settings: AcousticSettings, limit: float = math.inf) -> None:
         self.settings = settings
@@ -32,6 +32,7 @@ class Budget:
         self.sound = self._distance(0.1, modem.frame)
         """Within this, nine in ten of the longest frames arrive."""
         self.flawless = self._distance(1e-12, modem.frame)
+        """Within this, errors are too rare to be worth drawing."""
         self.turnaround_ns = nanoseconds(settings.turnaround)
         self.longest_delay_ns = math.ceil(self.reach / self.sound_speed * SECOND)
 
@@ -57,17 +58,17 @@ class Listener(Protocol):
     def missed(self, receiver: int, frame: bytes, reason: str) -> None: ...
 
     def faded(self, frame: bytes) -> None:
-        """The frame has passed its last receiver."""
+        """The frame has reached or missed every receiver."""
 
 
-class _Sound:
+class _Signal:
     """A frame at one modem, coming in or going out."""
 
-    __slots__ = ("end", "outgoing", "spoilt", "start")
+    __slots__ = ("end", "lost_to", "outgoing", "start")
 
     def __init__(self, start: int, end: int, outgoing: bool) -> None:
         self.start, self.end, self.outgoing = start, end, outgoing
-        self.spoilt = ""
+        self.lost_to = ""
 
 
 class Channel:
@@ -81,7 +82,7 @@ class Channel:
         self.collisions = 0
         """Receptions that overlapped another frame, the receiver's own included."""
         self._events, self._listener, self._dice = events, listener, dice
-        self._sounds: list[list[_Sound]] = [[] for _ in dice]
+        self._sounds: list[list[_Signal]] = [[] for _ in dice]
         self._on_since = [0] * len(dice)
         self._off_reasons: dict[int, str] = {}
 
@@ -99,14 +100,14 @@ class Channel:
             if distance > budget.reach:
                 continue
             start = now + round(distance * slowness)
-            sound = _Sound(start, start + airtime, address == sender)
+            sound = _Signal(start, start + airtime, address == sender)
             sounds = self._sounds[address]
             if sounds:
                 sounds[:] = [other for other in sounds if other.end > now]
                 for other in sounds:
                     if other.start < sound.end and start < other.end:
                         deaf = sound.outgoing or other.outgoing
-                        sound.spoilt = other.spoilt = "half_duplex" if deaf else "collision"
+                        sound.lost_to = other.lost_to = "half_duplex" if deaf else "collision"
             sounds.append(sound)
             if address != sender:
                 events.at(sound.end, self._arrive, address, frame, sound, distance)
@@ -114,12 +115,12 @@ class Channel:
         events.at(last, self._listener.faded, frame)
         return airtime
 
-    def _arrive(self, address: int, frame: bytes, sound: _Sound, distance: float) -> None:
+    def _arrive(self, address: int, frame: bytes, sound: _Signal, distance: float) -> None:
         budget, draw = self.budget, self._dice[address].random
         if self._on_since[address] > sound.start:
             reason = self._off_reasons[address]
-        elif sound.spoilt:
-            reason = sound.spoilt
+        elif sound.lost_to:
+            reason = sound.lost_to
             self.collisions += 1
         elif distance >= budget.flawless and draw() < budget.error(distance, len(frame)):
             reason = "noise"

@@ -30,7 +30,7 @@ class Events:
 
 
 class Alarm:
-    """One deadline at a time. Putting it off is nearly free, as every frame heard does so."""
+    """A timer that is cheap to postpone, because every frame that is heard postpones one."""
 
     def __init__(self, events: Events) -> None:
         self._events = events

@@ -84,5 +84,5 @@ class FrameContents:
         return table.next_news()
 
     def _period(self) -> int:
-        """Stations report in different rounds, which keeps the beat even."""
+        """Offset by address, so that stations report in different rounds and rounds stay even."""
         return (self._table.turns + self._port.address) // self._rules.settings.report_every

@@ -38,11 +38,11 @@ class Token(NamedTuple):
     owner: int
     epoch: int
     round: int
-    """The paper's RTN."""
+    """The paper calls this field RTN."""
     hop: int
     members: int
     visited: int
-    """Who has had this round's turn. One that is visited and no member was skipped."""
+    """Who has had this round's turn. A station here but not in `members` was skipped."""
 
     def lead_over(self, other: "Token") -> int:
         """Positive if this token supersedes the other, and 0 for the same pass."""
@@ -95,7 +95,7 @@ class Frame(NamedTuple):
     kind: Kind
     source: int
     successor: int = ALL
-    """The paper's DR."""
+    """The paper calls this field DR."""
     token: Token | None = None
     rows: tuple[Row, ...] = ()
     segments: tuple[Segment, ...] = ()

@@ -9,7 +9,7 @@ import msgspec
 from skyshoal import BackendError
 from skyshoal.backend import Extra, Network, Send, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
-from skyshoal_net_uwtrp.capability import Entry, Ring, View, Wish
+from skyshoal_net_uwtrp.capability import Action, Entry, Ring, View
 from skyshoal_net_uwtrp.channel import Budget
 from skyshoal_net_uwtrp.frame_contents import Vitals
 from skyshoal_net_uwtrp.frames import addresses
@@ -113,15 +113,15 @@ class Uwtrp(Acoustic[RingSettings, RingSea]):
         self._post(self.sea.addresses[vehicle])
 
     def on_extra(self, extra: Extra) -> None:
-        wish, other = msgspec.msgpack.decode(extra.data, type=Wish)
+        action, other = msgspec.msgpack.decode(extra.data, type=Action)
         sea = self.sea
         station = sea.stations[sea.addresses[extra.vehicle]]
         self._watchers.add(station.address)
-        if wish == "leave":
+        if action == "leave":
             station.leave()
-        elif wish == "join":
+        elif action == "join":
             station.join()
-        elif wish == "request":
+        elif action == "request":
             if self.spec.settings.order != "on_demand" or other not in sea.addresses:
                 raise BackendError(
                     f"vehicle {extra.vehicle} requested vehicle {other}. That needs both on "

@@ -33,7 +33,7 @@ class RingStation(Station):
         self._contents = FrameContents(port, rules, self.table, vitals)
         self._bit = 1 << port.address
         self.token: Token | None = None
-        """The newest that it has heard or sent."""
+        """The newest token that it has heard or sent."""
         self.demands: list[int] = []
         """Whom the upper layer needs to hear, the most urgent first."""
         self.regenerated = self.skipped = 0
@@ -71,7 +71,7 @@ class RingStation(Station):
         if on and self._leaving:
             self.state = State.LEFT
         elif on:
-            # A ring may be at work, so a latecomer listens for longer than a first set-up does.
+            # A ring may already exist, so a late joiner listens for longer than at first set-up.
             self._listen(self.rules.silence(self.rules.count - 1, 0))
 
     # What it hears.
@@ -103,7 +103,7 @@ class RingStation(Station):
         lead = token.lead_over(known) if known else 1
         mine = frame.successor == self.address
         holding = self.state is State.HOLD_TOKEN
-        # It may know of a pass by hearsay before the pass itself gets through.
+        # Another station may report a pass before the pass itself gets through.
         if lead > 0 or (lead == 0 and mine and not holding):
             self._adopt(token)
             if self.state is State.LEFT:

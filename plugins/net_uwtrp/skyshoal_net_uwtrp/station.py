@@ -13,7 +13,7 @@ from skyshoal_net_uwtrp.transport import Transport
 
 
 class Port(NamedTuple):
-    """All that a station has: its own modem, timers, dice and queues."""
+    """All that a station has: its own modem, timers, random numbers and queues."""
 
     address: int
     events: Events

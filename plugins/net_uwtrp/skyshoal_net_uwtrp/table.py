@@ -5,7 +5,7 @@ from collections import deque
 from skyshoal_net_uwtrp.frames import ALL, Frame, Row, addresses, serial_lead
 
 _LINK_LIFE = 3
-"""Own turns. Every member speaks once a round, so a longer silence is a broken link."""
+"""Counted in this station's turns. All speak once a round, so a longer silence is a broken link."""
 
 
 class Table:
@@ -21,7 +21,7 @@ class Table:
         self.turns = 0
         self._heard_in: dict[int, int] = {}
         self._news: dict[int, int] = {}
-        """Rows that it has not passed on, and who told it."""
+        """Rows that it has not passed on yet, and the stations that it got them from."""
 
     def learn(self, frame: Frame, strong: bool) -> None:
         source, bit = frame.source, 1 << frame.source

@@ -8,9 +8,9 @@ from skyshoal_net_uwtrp.frames import SEQUENCES, Segment
 from skyshoal_net_uwtrp.tracker import Tracker
 
 _REMEMBERED = 4096
-"""Sequence numbers, for each origin. Four times the longest queue."""
+"""How many sequence numbers of each origin are checked for duplicates: four full queues."""
 _WINDOW = (1 << _REMEMBERED) - 1
-_CREDIT = 2
+_CATCH_UP_FRAMES = 2
 """Frames by which an origin that had to wait may catch up."""
 _UNFINISHED = 8
 """Payloads of one origin that may await further fragments."""
@@ -51,10 +51,10 @@ class Transport:
             self._tracker.miss(segment, self._address, "queue_full")
 
     def load(self, room: int, own: bool, via: Callable[[Segment], int]) -> tuple[Segment, ...]:
-        """Takes what fits, for the origin with the least so far. The caller releases the copies."""
+        """Takes what fits, from the least served origin first. The caller releases the copies."""
         loaded, served = [], self._served
         origins = [o for o, queue in self._queues.items() if queue and (own or o != self._address)]
-        floor = max(served.values(), default=0) - _CREDIT * room
+        floor = max(served.values(), default=0) - _CATCH_UP_FRAMES * room
         for origin in origins:
             served[origin] = max(served.get(origin, floor), floor)
         while origins:

@@ -37,7 +37,7 @@ class Aircraft:
         self.raw: Controls | None = None
         self.dead = False
         self._faults: dict[str, int] = {}
-        """For how many steps in a row each has lasted."""
+        """For how many steps in a row each fault has lasted."""
         self._warned: set[str] = set()
         self._poses = self._flown = 0
 
@@ -85,7 +85,7 @@ class Aircraft:
         self._cockpit = Cockpit(connection, self._is_helicopter, own.rate)
         self._cockpit.take()
         if own.place:
-            # Only once it is there does X-Plane tell how high the ground is.
+            # X-Plane reports the ground's height only under the aircraft, so it is placed twice.
             self.place(self._context.plan.origin.alt)
             self.await_placing()
             self.place(self.ground)
@@ -101,14 +101,14 @@ class Aircraft:
         self._put = Pose(lat, lon, altitude, 0, self.spec.heading, 0, 0)
         lever = self._settings.helicopter.hover_collective * aloft
         self._cockpit.move(self.loops.parked()._replace(collective=lever))
-        # X-Plane works out the first one's height at the old place.
+        # Sent twice, since X-Plane takes the first one's ground height from the old place.
         for _ in range(2):
             self.connection.send(codec.place(0, self._put, hold=False))
         self._poses = self.connection.poses
 
     def await_placing(self, aloft: bool = False) -> None:
         connection, put = self.connection, self._put
-        # One that was on its way may still be from before the move.
+        # The next poses to arrive may have been sent before the move.
         seen = self._poses + (0 if connection.lockstep else 2)
 
         def arrived() -> bool:
@@ -129,7 +129,7 @@ class Aircraft:
             self.loops.obey(command, self.flight)
 
     def fly(self) -> None:
-        """The loops rest while the simulator does, or their integrals would wind up."""
+        """The loops stop while the simulator is paused, or their integrals would wind up."""
         self._flown += 1
         if self.dead or self.raw:
             self._cockpit.move(self.raw or Controls())

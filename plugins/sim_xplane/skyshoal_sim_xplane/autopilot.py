@@ -128,7 +128,7 @@ class _Link:
 
     def poll(self) -> None:
         me = self._me
-        with contextlib.suppress(OSError):  # nothing more, or ICMP's word on an earlier send
+        with contextlib.suppress(OSError):  # no datagram, or an earlier send's ICMP error
             for _ in range(100):
                 self._take(self._udp.recv(2048))
         if self._heard_at is None:

@@ -54,7 +54,7 @@ class Cockpit:
             send(codec.write(_BRAKE, brake))
 
     def ignored(self) -> str | None:
-        """A dataref that reads unlike anything written to it in the last second."""
+        """Finds a dataref whose value matches nothing that we wrote in the last second."""
         values = self._connection.values
         if not values.get(_STICK):
             return _STICK

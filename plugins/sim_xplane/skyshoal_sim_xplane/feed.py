@@ -21,7 +21,7 @@ _STILL = 0.25
 @attrs.frozen
 class State:
     time: float
-    """When it was true."""
+    """When the sender was in this state."""
     position: Vec3
     velocity: Vec3
     heading: float
@@ -109,7 +109,7 @@ class StateFeed(Capability):
             )
             turn_rate = turning / math.cos(dials.pitch)
             return State(time, me.position, me.velocity, me.heading, turn_rate, dials)
-        # A backend may step more slowly than the feed, so the heading is differenced by change.
+        # A backend may step more slowly than the feed, so measure between changes of state.
         if last and (last.position, last.heading) == (me.position, me.heading):
             turn_rate = last.turn_rate if time - last.time < _STILL else 0.0
             return State(time, me.position, me.velocity, me.heading, turn_rate)

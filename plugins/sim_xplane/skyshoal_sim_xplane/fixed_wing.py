@@ -72,7 +72,7 @@ class FixedWing(InnerLoops):
         if low and flight.airspeed < gains.min_speed * (0.85 if landing else 1):
             return self._roll_along(flight, landing)
         turn, climb, speed = self._guide(flight)
-        # Near the ground a wing tip would touch, and near the stall a turn would bring it on.
+        # Bank less when low or slow: a wing tip would touch, or the wing would stall.
         margin = min(pose.height / 5, (flight.airspeed / gains.min_speed - 0.8) / 0.3, 1)
         bank = clip(gains.course_p * turn, gains.bank * max(margin, 0))
         if not landing:

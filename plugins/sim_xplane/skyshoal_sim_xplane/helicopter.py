@@ -27,7 +27,7 @@ _PLANNED = 2 / 3
 _TARGET_LAG = 0.4
 """Seconds. The settable lags apply to velocities only: long ones would overshoot a target."""
 _COLLECTIVE_RATE = 0.25
-"""Per second, on the ground. A snatch there would droop the rotor and spin the fuselage."""
+"""Per second, on the ground. A sudden pull would slow the rotor and spin the fuselage."""
 _TOUCHDOWN_SPEED = 0.4
 
 
@@ -129,7 +129,7 @@ class Helicopter(InnerLoops):
             climb = clip(rise * min(gains.position_p, pace(flight, offset)), vertical)
             if self.phase == Phase.LANDING:
                 climb = -min(max(0.3 * pose.height, _TOUCHDOWN_SPEED), gains.climb / 2)
-        # Slowly it can fly any way; fast, the tail rotor is no match for the fin.
+        # At speed it must face forward: the tail rotor cannot overcome the fin.
         facing = turn_between(pose.heading, cmath.phase(velocity)) * (abs(velocity) > 4)
         return velocity, climb, clip(0.5 * facing, gains.turn_rate / 2)
 

@@ -23,7 +23,7 @@ class Flights {
         m_isData.resize(uid + 1);
         m_isData[uid] = true;
         m_flights[uid] = {packet, destination, source, NowNs()};
-        Simulator::Schedule(patience, &Flights::Search, this, uid);
+        Simulator::Schedule(patience, &Flights::DropIfUnseen, this, uid);
         if (!m_stations[source].on) Lost(uid, source, m_stations[source].offReason);
     }
 
@@ -64,7 +64,7 @@ class Flights {
         }
         m_onAir.insert({endNs, uid});
         m_broadcastsOnAir += flight->destination == EVERYONE;
-        Simulator::Schedule(TimeStep(lastNs + 1 - NowNs()), &Flights::Faded, this, endNs, uid);
+        Simulator::Schedule(TimeStep(lastNs + 1 - NowNs()), &Flights::LeftAir, this, endNs, uid);
     }
 
     // A frame that carries a unicast is addressed to this station.
@@ -209,7 +209,7 @@ class Flights {
         }
     }
 
-    void Faded(int64_t endNs, uint64_t uid) {
+    void LeftAir(int64_t endNs, uint64_t uid) {
         m_onAir.erase({endNs, uid});
         if (Flight* flight = Find(uid); flight && flight->destination == EVERYONE) {
             --m_broadcastsOnAir;
@@ -218,12 +218,12 @@ class Flights {
     }
 
     // DSDV's buffer, for one, discards packets without firing any trace.
-    void Search(uint64_t uid) {
+    void DropIfUnseen(uint64_t uid) {
         Flight* flight = Find(uid);
         if (!flight) return;
         Time left = TimeStep(flight->seenNs) + patience - Simulator::Now();
         if (left.IsStrictlyPositive()) {
-            Simulator::Schedule(left, &Flights::Search, this, uid);
+            Simulator::Schedule(left, &Flights::DropIfUnseen, this, uid);
         } else {
             Lost(uid, flight->holder, flight->queued ? Reason::queue_timeout : Reason::no_route);
         }

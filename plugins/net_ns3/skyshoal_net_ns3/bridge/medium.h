@@ -89,7 +89,7 @@ class Medium {
 
     void Move(const std::vector<std::array<double, 6>>& states) {
         for (size_t index = 0; index < states.size(); ++index) {
-            // The rows of a vehicle backend that has not stepped are old news.
+            // An unchanged row is from a backend that has not stepped, so keep its time.
             if (states[index] != m_tracks[index].state) m_tracks[index] = {states[index], NowNs()};
         }
     }

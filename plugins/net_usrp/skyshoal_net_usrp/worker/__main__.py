@@ -37,7 +37,7 @@ class Worker:
             self._flush()
 
     def _simulate(self, setup: Setup) -> None:
-        """Time stands still between orders, and reaches each order's own before it is obeyed."""
+        """Simulated time advances only to each order's time, just before that order is obeyed."""
         air = Air(setup, self._agenda, self._report)
         self._stations = air.stations
         for line in self._lines:

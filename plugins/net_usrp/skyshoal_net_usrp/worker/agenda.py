@@ -1,4 +1,4 @@
-"""Timers on a clock that the caller turns: the scenario's for simulated air, else the wall's."""
+"""Timers that the caller advances: by scenario time for simulated air, else by the wall clock."""
 
 import itertools
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Agenda:
         self.now = max(self.now, until)
 
     def jump(self, now: float) -> None:
-        """Runs each timer that is due, late. What it does to a real radio happens `now`."""
+        """Runs each timer that is due, with `now` at the present, as real radios need."""
         self.now = now
         while self._timers and self._timers[0][0] <= now:
             heappop(self._timers)[2]()

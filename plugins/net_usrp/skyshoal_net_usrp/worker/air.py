@@ -25,7 +25,7 @@ class Burst(NamedTuple):
     end: float
     samples: Samples
     snr: Mapping[int, float]
-    """At each other radio, as a ratio."""
+    """The signal-to-noise ratio at each other radio, not in dB."""
 
 
 class Reception(NamedTuple):

@@ -10,10 +10,10 @@ from .framing import BROADCAST, SHORTEST_FRAME_BITS, Frame, Kind
 from .setup import Setup
 
 QUIET_SLOTS = 2
-"""How long the channel must have been quiet. An acknowledgement waits one slot, so goes first."""
+"""Slots of quiet before a send. An acknowledgement waits only one, so it goes first."""
 _FIRST_WINDOW, _WIDEST_WINDOW = 16, 256
 _LONGEST_WAIT_BITS = 250_000
-"""For a quiet channel: twenty of the longest usual bursts."""
+"""The longest wait for a quiet channel, in bit times: twenty of the longest usual bursts."""
 
 Report = Callable[..., None]
 

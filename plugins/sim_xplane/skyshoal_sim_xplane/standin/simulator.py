@@ -15,7 +15,7 @@ Address = tuple[str, int]
 
 _VERSIONS = {10: 105101, 11: 115501, 12: 121400}
 _FIFTH_BYTES = {10: (b"@", b"O"), 11: (b"*", b","), 12: (b"*", b",")}
-"""Of DATA and of RREF."""
+"""By version: the byte that follows the letters DATA, and RREF."""
 _BLANK = -999.0
 _CRASHED = "sim/flightmodel2/misc/has_crashed"
 _MPH = 1.150779
