@@ -2,6 +2,7 @@ import asyncio
 import math
 import threading
 
+import numpy as np
 import pytest
 
 from skyshoal import CommandError, RunFailed, Scenario, ScenarioError
@@ -202,6 +203,11 @@ def test_one_simulator_behind_two_addresses_is_refused(simulate, standins, read_
         simulate("idle", **PATIENT, count=2, addresses=both, lockstep=True)
     udp().sendto(b"", relay.getsockname())
     assert read_datarefs(address, MARKED, OVERRIDES[0])[0] == [0, 0]
+
+
+def test_energy_is_unknown(simulate):
+    result = simulate("idle", **PATIENT, standin=True, duration=0.5)
+    assert np.isnan(result.table("states")["energy"]).all()
 
 
 def test_an_aircraft_left_far_away_gives_the_origin_to_use(simulate, standins):
