@@ -99,6 +99,13 @@ def test_climb_and_descent_speeds_are_kept(simulate, agent, backend, up):
     assert (climb.max(), climb.min()) == pytest.approx((0.4, -0.2), rel=0.02)
 
 
+def test_close_points_do_not_slow_a_straight_path(simulate):
+    params = {"points": [(index / 5, 0, 9) for index in range(1501)], "speed": 15}
+    dense = simulate(follow, params=params, position=[0, 0, 9]).sim_time
+    params["points"] = params["points"][-1:]
+    assert dense < 1.2 * simulate(follow, params=params, position=[0, 0, 9]).sim_time
+
+
 def test_limits_that_make_no_sense_raise(simulate):
     async def agent(me):
         with pytest.raises(CommandError, match=r"descent of 4 m/s.* 1\.5"):

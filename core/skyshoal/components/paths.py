@@ -10,6 +10,9 @@ from skyshoal.components.legs import CORNER_CUT, Leg, aim, plan_legs
 from skyshoal.messages import Abilities, Command, Phase, Point, Speeds
 from skyshoal.vec import Vec3
 
+_LONGEST_STEP = 1.0
+"""Seconds between a simulator's steps."""
+
 
 class PathFollower:
     def __init__(self, states: States, abilities: Sequence[Abilities]) -> None:
@@ -54,10 +57,12 @@ class PathFollower:
             if len(legs) > 1:
                 here = states.position[row].tolist()
                 legs.pop()
+                # Where points lie close together, it has passed several since the last look.
+                near = CORNER_CUT + math.hypot(*states.velocity[row].tolist()) * _LONGEST_STEP
                 while (
                     len(legs) > 1
                     and (legs[-1].end - here).dot(legs[-1].direction) <= 0
-                    and (legs[-1].end.distance(here) < CORNER_CUT)
+                    and legs[-1].end.distance(here) < near
                 ):
                     legs.pop()
                 turns[row] = self._aim(row)

@@ -80,12 +80,15 @@ class Telemetry:
         millivolts, centiamps = _UNKNOWN, -1
         if state["voltage"] > 0:
             millivolts = _clip(state["voltage"] * 1000, 0, _UNKNOWN - 1)
+        if state["voltage"] > 0 and not math.isnan(state["current"]):
             centiamps = _clip(state["current"] * 100)
+        percent = -1 if math.isnan(state["battery"]) else _clip(state["battery"] * 100, 0, 100)
+        power = millivolts, centiamps, percent
         landed = _LANDED_STATES.get(Phase(int(state["phase"])), mavlink.MAV_LANDED_STATE_ON_GROUND)
         return [
             self.heartbeat(state, mode),
             mavlink.MAVLink_sys_status_message(
-                _SENSORS, _SENSORS, 0 if dead else _SENSORS, 0, millivolts, centiamps, -1, *[0] * 6
+                _SENSORS, _SENSORS, 0 if dead else _SENSORS, 0, *power, *[0] * 6
             ),
             # Stations arm only with a good fix, and the position is exact: so ten satellites.
             mavlink.MAVLink_gps_raw_int_message(
