@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from skyshoal import Result, ScenarioError
 from skyshoal.backend import Block, nanoseconds
-from skyshoal_viewer.history import History
-from skyshoal_viewer.recording import AXES, run_name, vehicle_backends
-from skyshoal_viewer.scene import Query, Scene
+from skyshoal_viewer.history import TOPICS, History
+from skyshoal_viewer.recording import AXES, run_name
+from skyshoal_viewer.scene import Query, Scene, encode
 from skyshoal_viewer.staging import writing_in
 
 
@@ -21,7 +20,7 @@ class Replay:
     def __init__(self, result: Result) -> None:
         self._result = result
         self._history = history = History()
-        self._scene = Scene(result.scenario, history)
+        self.scene = Scene(result.scenario, history)
         self._bounds: dict[str, list[float]] = {}
         for block in _unpacked_on_disk(result):
             history.add(block)
@@ -35,16 +34,21 @@ class Replay:
         return {
             "live": False,
             "name": run_name(result),
-            "vehicles": len(vehicle_backends(result.scenario)),
+            "backends": self.scene.backends,
             "duration": result.sim_time,
             "status": result.status,
+            "error": result.summary.get("error"),
             "bounds": self._bounds,
             "marks": sorted({event["at"] for event in self._history.events}),
         }
 
     def frame(self, query: Query) -> bytes:
-        time_ns = nanoseconds(min(query.time, self._result.sim_time))
-        return msgspec.json.encode(self._scene.frame(time_ns, query))
+        if query.time >= self._result.sim_time:
+            return encode(self.scene.last_frame(self._result.summary, query))
+        return encode(self.scene.frame(nanoseconds(query.time), query))
+
+    def ending(self) -> bytes:
+        raise ScenarioError("a replay has no end to wait for")
 
     def act(self, request: bytes) -> None:
         raise ScenarioError("a replay cannot be changed")
@@ -54,7 +58,7 @@ def _unpacked_on_disk(result: Result) -> Iterator[Block]:
     """The blocks as views of a temporary file, so that a run may be larger than memory."""
     places = []
     with writing_in(Path(tempfile.gettempdir()), "TMPDIR"), tempfile.TemporaryFile() as file:
-        for block in result.blocks("states", "sensors/", "outcomes/", "logs", "series", "events"):
+        for block in result.blocks(*TOPICS):
             stored = {}
             for name, values in block.columns.items():
                 if not values.dtype.hasobject:

@@ -5,6 +5,8 @@ import secrets
 import sys
 import threading
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
@@ -14,16 +16,16 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from skyshoal import ScenarioError
-from skyshoal_viewer.scene import Query
+from skyshoal_viewer.scene import Query, Scene, encode
 
 _MOST_BODY_BYTES = 1_000_000
+_LONGEST_POLL = 60.0
+_LONGEST_GOODBYE = 5.0
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
-    # plotly.js writes styles into the page, and compiles its WebGL drawing code as it runs.
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
-        "connect-src 'self'; img-src data: blob:; base-uri 'none'; form-action 'none'; "
-        "frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -36,9 +38,14 @@ _HEADERS = {
 class Source(Protocol):
     """A run, live or finished. Called from the server's threads."""
 
+    scene: Scene
+
     def about(self) -> dict[str, Any]: ...
 
     def frame(self, query: Query) -> bytes: ...
+
+    def ending(self) -> bytes:
+        """How the run ended, and its last frame. Called once the server is stopping."""
 
     def act(self, request: bytes) -> None: ...
 
@@ -46,6 +53,7 @@ class Source(Protocol):
 class PageServer(ThreadingHTTPServer):
     # Closing must not wait for a browser that has stopped reading.
     block_on_close = False
+    request_queue_size = 64  # a browser asks for all of the page's modules at once
 
     def __init__(self, source: Source, port: int | str = 0) -> None:
         try:
@@ -55,11 +63,11 @@ class PageServer(ThreadingHTTPServer):
                 f"cannot serve the page on port {port}: {error}. Name a free port, or none."
             ) from None
         self.source = source
-        self.acting = threading.Lock()
+        self.stopping = threading.Event()
+        self._owed, self._answered = 0, threading.Condition()
         self.secret = secrets.token_urlsafe(16)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
         self.files = {each.name: each for each in (files(__package__) / "page").iterdir()}
-        self.files["plotly.js"] = files("plotly") / "package_data" / "plotly.min.js"
 
     def start(self) -> None:
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
@@ -70,9 +78,23 @@ class PageServer(ThreadingHTTPServer):
             threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
 
     def stop(self) -> None:
+        self.stopping.set()
         self.shutdown()
-        with self.acting:  # a request that ended the run still gets its answer
-            self.server_close()
+        with self._answered:
+            self._answered.wait_for(lambda: not self._owed, _LONGEST_GOODBYE)
+        self.server_close()
+
+    @contextmanager
+    def owing_an_answer(self) -> Iterator[None]:
+        """Holds up `stop`, since the process may exit as soon as that returns."""
+        with self._answered:
+            self._owed += 1
+        try:
+            yield
+        finally:
+            with self._answered:
+                self._owed -= 1
+                self._answered.notify()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError | TimeoutError):  # a closed tab
@@ -102,11 +124,16 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if (self.command, name) == ("POST", "act"):
                 request = self._body()
-                with self.server.acting:
+                with self.server.owing_an_answer():
                     source.act(request)
                     self._send(HTTPStatus.OK, b"")
             elif self.command == "GET" and name == "about":
-                self._send(HTTPStatus.OK, msgspec.json.encode(source.about()), "application/json")
+                self._send(HTTPStatus.OK, encode(source.about()), "application/json")
+            elif self.command == "GET" and name == "surroundings":
+                described = source.scene.surroundings.described()
+                self._send(HTTPStatus.OK, encode(described), "application/json")
+            elif self.command == "GET" and name == "ending":
+                self._await_ending()
             elif self.command == "GET" and name == "frame":
                 asked = msgspec.convert(dict(parse_qsl(query)), Query, strict=False)
                 self._send(HTTPStatus.OK, source.frame(asked), "application/json")
@@ -117,6 +144,13 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(HTTPStatus.NOT_FOUND, b"No such page.")
         except (ScenarioError, msgspec.MsgspecError) as error:
             self._send(HTTPStatus.BAD_REQUEST, str(error).encode())
+
+    def _await_ending(self) -> None:
+        """A live page keeps this request open, so that even a hidden tab gets the last frame."""
+        with self.server.owing_an_answer():
+            ended = self.server.stopping.wait(_LONGEST_POLL)
+            body = self.server.source.ending() if ended else b"null"
+            self._send(HTTPStatus.OK, body, "application/json")
 
     def _is_own_page(self, secret: str) -> bool:
         """Even with the secret, another site fails: by its origin, or by the name it rebinds."""

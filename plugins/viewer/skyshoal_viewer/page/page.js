@@ -1,181 +1,135 @@
 // Asks for one frame at a time, so a slow browser sees fewer frames and nothing queues up.
 
-import { SwarmMap } from "./map.js";
-import { Panels, byId, make } from "./panels.js";
+import { LiveClock, ReplayClock } from "./clocks.js";
+import { byId, say, select } from "./dom.js";
+import { Panels } from "./panels.js";
+import { ask, parse } from "./requests.js";
+import { Stage } from "./stage.js";
 
 const STEP = 0.1;
-const FRAME_MS = 66;
+const FRAME_MS = 50;
 const LAG_TO_FLAG = 0.25;
+const MOST_SECONDS = 1e9;
 
-async function ask(path, options) {
-  const response = await fetch(path, options);
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
+const about = parse(await ask("about"));
+const clock = about.live ? new LiveClock() : new ReplayClock(about);
+const stage = new Stage(about, (id) => over || (byId("chosen").value = id));
+const panels = new Panels(about);
+let surroundings = parse(await ask("surroundings"));
+let [frame, shownText, shownQuery, over] = [null, "", "", false];
 
-function say(text) {
-  Object.assign(byId("message"), { textContent: text, hidden: !text });
-}
+const chosen = () => (byId("chosen").validity.valid ? +byId("chosen").value : 0);
 
-async function act(makeRequest) {
-  try {
-    const body = JSON.stringify(makeRequest());
-    await ask("act", { method: "POST", headers: { "Content-Type": "application/json" }, body });
-    say("");
-  } catch (error) {
-    say(error.message);
-  }
-  shown = "";
-}
-
-// The two clocks have the same controls. This one is the run's own.
-class LiveClock {
-  time = 0;
-  paused = false;
-  toggle = () => act(() => ({ do: this.paused ? "resume" : "pause" }));
-  step = (seconds) => seconds > 0 && act(() => ({ do: "step", value: seconds }));
-  setSpeed = (speed) => act(() => ({ do: "speed", value: speed === "max" ? null : +speed }));
-
-  constructor() {
-    byId("speed").append(make("option", { value: "max" }, "max"));
-    byId("slider").disabled = true;
-    byId("stop").hidden = false;
-    byId("stop").onclick = () => confirm("End the run now?") && act(() => ({ do: "stop" }));
-  }
-
-  show(frame) {
-    this.paused = frame.paused;
-    byId("slider").value = frame.time;
-    byId("status").textContent = frame.paused ? "paused" : "live";
-    byId("play").textContent = frame.paused ? "Run" : "Pause";
-    for (const id of ["play", "step", "speed"]) byId(id).disabled = !frame.lockstep;
-    const [menu, speed] = [byId("speed"), String(frame.speed ?? "max")];
-    if (![...menu.options].some((option) => option.value === speed)) {
-      menu.append(make("option", { value: speed }, `${speed}×`));
-    }
-    if (menu !== document.activeElement) menu.value = speed;
-  }
-}
-
-class ReplayClock {
-  paused = true;
-  #speed = 1;
-  #from = 0;
-  #since = 0;
-
-  constructor() {
-    byId("slider").oninput = () => this.#seek(+byId("slider").value);
-    byId("marks").append(...about.marks.map((value) => make("option", { value })));
-    byId("status").textContent = about.status === "ok" ? "replay" : `replay: ${about.status}`;
-    this.#seek(+link.get("time") || 0);
-  }
-
-  get time() {
-    const played = this.paused ? 0 : ((performance.now() - this.#since) / 1000) * this.#speed;
-    return Math.min(this.#from + played, about.duration);
-  }
-
-  toggle() {
-    this.#seek(this.paused && this.time === about.duration ? 0 : this.time);
-    this.paused = !this.paused;
-  }
-
-  step(seconds) {
-    this.#seek(this.time + seconds);
-    this.paused = true;
-  }
-
-  setSpeed(speed) {
-    this.#seek(this.time);
-    this.#speed = +speed;
-  }
-
-  show() {
-    if (this.time === about.duration) this.step(0);
-    byId("slider").value = this.time;
-    byId("play").textContent = this.paused ? "Play" : "Pause";
-  }
-
-  #seek(time) {
-    [this.#from, this.#since] = [Math.max(0, time), performance.now()];
-  }
-}
-
-async function refresh() {
-  const vehicle = byId("chosen").validity.valid ? +byId("chosen").value : 0;
-  const query = new URLSearchParams({
-    time: clock.time, vehicle, lost: byId("lost").checked,
-    trail: byId("trail").value, window: byId("window").value,
-  });
-  if (!about.live && shown === String(query)) return clock.show();
-  const text = await (await ask(`frame?${query}`)).text();
-  const mark = about.live ? query + text : String(query);
-  if (mark === shown) return;
-  const frame = JSON.parse(text);
-  if (!map.busy) {
-    shown = mark;
-    await map.draw(frame, vehicle);
-  }
-  clock.show(frame);
+function show() {
+  stage.show(frame, surroundings, frame.detail?.id ?? 0);
   panels.show(frame);
   byId("time").textContent = frame.time.toFixed(1);
+  byId("slider").value = frame.time;
   byId("lag").textContent = frame.lag == null ? "" : `lag ${(frame.lag * 1000).toFixed(0)} ms`;
   byId("lag").className = frame.lag > LAG_TO_FLAG ? "bad" : "";
 }
 
-function showEnd() {
-  byId("status").textContent = "ended";
-  for (const control of document.querySelectorAll("header :is(button, select, input), aside :is(button, input)")) {
-    control.disabled = true;
+async function refresh() {
+  if (!chosen()) panels.packet = null;
+  const query = String(new URLSearchParams({
+    time: clock.time, vehicle: chosen(), lost: byId("lost").checked,
+    trail: byId("trail").value, window: byId("window").value, ...panels.packet,
+  }));
+  const text = about.live || query !== shownQuery ? await ask(`frame?${query}`) : shownText;
+  if (text !== shownText || query !== shownQuery) {
+    const fresh = parse(text);
+    if (fresh.surroundings !== surroundings.version) surroundings = parse(await ask("surroundings"));
+    if (over) return;
+    [frame, shownText, shownQuery] = [fresh, text, query];
+    show();
   }
-  say(about.live ? `The run has ended. To replay it: skyshoal view ${about.folder}` : "skyshoal view has stopped.");
+  if (!over) clock.show(frame);
 }
 
-const about = await (await ask("about")).json();
-const link = new URLSearchParams(location.hash.slice(1));
-let shown = "";
+// The error names the vehicle and the time, where an agent failed.
+function showFailure({ status, error }) {
+  const text = status === "crashed" ? "The run did not finish. This is its recording up to the last whole second." : error && `The run failed: ${error}`;
+  Object.assign(byId("failure"), { textContent: text, hidden: !text });
+}
+
+// What needs the server goes. Panning, zooming, turning and saving do not need it.
+function showEnd(status, text) {
+  over = true;
+  byId("status").textContent = status;
+  document.body.classList.add("over");
+  for (const control of document.querySelectorAll("aside input")) control.disabled = true;
+  say(text);
+}
+
+async function awaitEnding() {
+  let ending = null;
+  while (!ending) ending = parse(await ask("ending"));
+  frame = ending.frame;
+  show();
+  showFailure(ending);
+  showEnd(ending.status === "ok" ? "ended" : ending.status, `The run has ended. To replay it: skyshoal view ${about.folder}`);
+}
+
+function followAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const wrong = [];
+  const read = (name, most, use, remedy = "a number of seconds") => {
+    const text = address.get(name);
+    if (text && +text >= 0 && +text <= most) use(+text);
+    else if (text) wrong.push(`In the address, ${name} must be ${remedy}, not "${text}".`);
+  };
+  read("time", Infinity, (time) => clock.seek(time));
+  read("vehicle", about.backends.length, (id) => (byId("chosen").value = id || ""), `an id from 1 to ${about.backends.length}`);
+  for (const id of ["trail", "window"]) read(id, MOST_SECONDS, (seconds) => select(byId(id), String(seconds), `${seconds} s`));
+  if (["map", "3d", "both"].includes(address.get("view"))) byId("stage").className = byId("view").value = address.get("view");
+  if (!over) say(wrong.join(" "));
+}
+
+// The keys work wherever the focus is, except in a field that they would type into or tick.
+function onKey(event) {
+  const { key, target } = event;
+  const typing = target.matches("input[type=text], input[type=number]");
+  if (key === "Escape" && !over && !target.matches(".network input")) byId("chosen").value = "";
+  if (typing && (key === "Escape" || (key === "Enter" && target.id === "chosen"))) target.blur();
+  const action = { " ": () => clock.toggle(), ArrowRight: () => clock.step(STEP), ArrowLeft: () => clock.step(-STEP) }[key];
+  if (!action || over || typing || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (key === " " && target.type === "checkbox") return;
+  event.preventDefault();
+  if (key === " ") target.blur(); // or the key's release would also press the focused button
+  action();
+}
 
 document.title = `${about.name} · Skyshoal`;
 byId("name").textContent = about.name;
 byId("duration").textContent = about.duration == null ? "s" : `/ ${about.duration.toFixed(1)} s`;
 byId("slider").max = about.duration ?? 0;
 byId("slider").style.visibility = about.duration == null ? "hidden" : "";
-byId("chosen").max = about.vehicles;
-byId("chosen").value = link.get("vehicle") ?? "";
-if (about.vehicles > 100) byId("trail").value = 10;
-for (const id of ["trail", "window"]) byId(id).value = link.get(id) ?? byId(id).value;
-
-const clock = about.live ? new LiveClock() : new ReplayClock();
-const map = new SwarmMap(byId("map"), about.bounds, (id) => (byId("chosen").value = id));
-const panels = new Panels(about, (makeEvent) => act(() => ({ do: "event", event: makeEvent() })));
+byId("chosen").max = about.backends.length;
+if (about.backends.length > 100) byId("trail").value = 10;
+showFailure(about);
+followAddress();
 
 byId("play").onclick = () => clock.toggle();
 byId("step").onclick = () => clock.step(STEP);
 byId("speed").onchange = () => clock.setSpeed(byId("speed").value);
-byId("save").onclick = () => map.save(`swarm-${byId("time").textContent}s`);
-byId("fit").onclick = () => {
-  map.fit();
-  shown = "";
-};
-addEventListener("keydown", (event) => {
-  if (event.key === "Escape") byId("chosen").value = "";
-  if (event.target !== document.body) return;
-  if (event.key === " ") clock.toggle();
-  if (event.key === "ArrowRight") clock.step(STEP);
-  if (event.key === "ArrowLeft") clock.step(-STEP);
-});
+byId("view").onchange = () => (byId("stage").className = byId("view").value);
+byId("save").onclick = () => stage.save(about.name);
+byId("fit").onclick = () => stage.fit();
+addEventListener("keydown", onKey);
+addEventListener("popstate", followAddress); // unlike hashchange, also when the address is the same
 
-for (;;) {
+const ending = about.live && awaitEnding().catch(() => {});
+while (!over) {
   const began = performance.now();
   try {
     await refresh();
   } catch (error) {
-    if (await fetch("about").then(() => false, () => true)) break;
+    if (await ask("about").then(() => false, () => true)) break;
     say(error.message);
   }
-  // Resting for as long as the frame took leaves the page time to answer its user.
-  const took = performance.now() - began;
-  await new Promise((resolve) => setTimeout(resolve, Math.max(FRAME_MS - took, Math.min(took, 500))));
+  await new Promise((resolve) => setTimeout(resolve, FRAME_MS - (performance.now() - began)));
   await new Promise(requestAnimationFrame); // which never comes while the tab is hidden
 }
-showEnd();
+await ending;
+if (!over && about.live) showEnd("cut off", `The run stopped answering, and may have got further than this. To replay it: skyshoal view ${about.folder}`);
+if (!over) showEnd("closed", "skyshoal view has stopped.");
