@@ -24,7 +24,13 @@ setInterval(() => {
     probe.waits.push(performance.now() - last - 20);
     last = performance.now();
 }, 20);
-document.getElementById("map").on("plotly_afterplot", () => probe.frames++);
+// The time is written after the views are drawn. A frame counts only if it shows a new time.
+const time = document.getElementById("time");
+let shown = time.textContent;
+new MutationObserver(() => {
+    probe.frames += time.textContent !== shown;
+    shown = time.textContent;
+}).observe(time, { childList: true });
 """
 
 
@@ -69,9 +75,8 @@ def live_page(folder):
     alone = cpu_seconds(flock(folder / "alone", WATCHED_SECONDS))
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "no-sandbox", "enable-unsafe-swiftshader", "window-size=1280,900"):
+    for flag in ("headless", "no-sandbox", "disable-gpu", "window-size=1280,900"):
         options.add_argument(f"--{flag}")
-    options.add_argument("--disable-gpu-compositing")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as page:
         run = flock(folder / "watched", WATCHED_SECONDS, "--view", "--view-paused", "--speed=max")
@@ -102,8 +107,15 @@ def live_page(folder):
     row(
         "That page, with no graphics card: how long it keeps input waiting, 95th percentile",
         "responsive: under 200 ms",
-        f"{wait:.0f} ms (worst {waits[-1]:.0f} ms), {probe['frames'] / seconds:.1f} frames/s",
+        f"{wait:.0f} ms (worst {waits[-1]:.0f} ms)",
         wait < 200,
+    )
+    rate = probe["frames"] / seconds
+    row(
+        "That page, drawing the map and the 3-D view: frames that show a new time",
+        "10 a second or more",
+        f"{rate:.1f} a second",
+        rate >= 10,
     )
 
 

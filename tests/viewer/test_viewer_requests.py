@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 NUMBERS = st.sampled_from([0, 1, 2, -1, 0.5, 65_535, 1e9, 1e308, 10**30, float("nan")])
 FIELDS = NUMBERS | st.text(max_size=3) | st.none() | st.lists(st.lists(NUMBERS, max_size=3))
-QUERIES = st.dictionaries(st.sampled_from(["time", "vehicle", "trail", "window", "lost"]), NUMBERS)
+QUERIES = st.dictionaries(
+    st.sampled_from(["time", "vehicle", "trail", "window", "lost", "packet"]), NUMBERS
+)
 SETTINGS = st.sampled_from(["range", "delay", "jitter", "loss", "topology"])
 EVENTS = st.fixed_dictionaries(
     {"action": st.just("set"), "network": st.just("air")}

@@ -12,7 +12,6 @@ import pytest
 import skyshoal
 from skyshoal.backend import nanoseconds
 from skyshoal_viewer.history import History
-from skyshoal_viewer.replay import Replay
 from skyshoal_viewer.scene import Query, Scene
 
 
@@ -21,10 +20,6 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def frame_at(replay, **query):
-    return json.loads(replay.frame(Query(**query)))
 
 
 def test_only_its_own_page_is_served(serve, chatter, tmp_path):
@@ -62,7 +57,7 @@ def test_stalled_browsers_pauses_and_speed_leave_the_digest_alone(serve, chatter
     live = serve("run", chatter, "--view", "--view-paused", "--set", "duration=20", "--out", out)
     address = ("127.0.0.1", live.port)
     with socket.create_connection(address) as deaf, socket.create_connection(address) as mute:
-        deaf.sendall(f"GET {live.path}plotly.js HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+        deaf.sendall(f"GET {live.path}page.js HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
         mute.sendall(b"GET /")
         live.act(do="speed", value=None)
         live.act(do="step", value=3.3333)
@@ -103,18 +98,23 @@ def test_bad_view_options_exit_2(cli, chatter):
     assert done.returncode == 2 and "need --view" in done.stderr
 
 
-@pytest.mark.parametrize("time", [0, 2.345, 6])
-def test_a_frame_agrees_with_the_packet_table(lossy, time):
+@pytest.mark.parametrize("time", [0, 2.345, 5.9])
+def test_a_frame_agrees_with_the_packet_table(lossy, frame_of, time):
     packets = lossy.table("packets")
-    frame = frame_at(Replay(lossy), time=time, vehicle=7, lost=True)
+    frame = frame_of(lossy, time=time, window=1, vehicle=7, lost=True)
     (network,) = frame["networks"]
     past = packets["time"] <= time
-    assert Counter(network["totals"]) == Counter(packets["outcome"][past])
+    totals, sends = network["totals"], lossy.table("sends")
+    assert Counter(totals["dropped"], delivered=totals["delivered"]) == Counter(
+        packets["outcome"][past]
+    )
+    queued = ~np.isin(sends["packet"], packets["packet"]) & (sends["sent_at"] <= time)
+    assert totals["in_flight"] == ((packets["sent_at"] <= time) & ~past).sum() + queued.sum()
 
     recent, heard = past & (packets["time"] > time - 1), packets["outcome"] == "delivered"
     pairs = np.transpose([packets["source"], packets["receiver"]])
-    assert network["links"] == np.unique(np.sort(pairs[recent & heard]), axis=0).tolist()
-    assert network["drops"] == np.unique(pairs[recent & ~heard], axis=0).tolist()
+    assert network["links"] == np.unique(np.sort(pairs[recent & heard]), axis=0).ravel().tolist()
+    assert network["drops"] == np.unique(pairs[recent & ~heard], axis=0).ravel().tolist()
 
     own = past & ~heard & (pairs == 7).any(axis=1)
     listed = [packet["time_ns"] / 1e9 for packet in frame["detail"]["packets"]]
@@ -126,12 +126,13 @@ def test_a_live_history_forgets_old_blocks_but_not_totals_or_resting_vehicles(sq
     for block in square.blocks():
         history.add(block)
     assert sum(len(shelf) for _, shelf in history.shelves("")) < 20
-    frame = Scene(square.scenario, history).frame(nanoseconds(square.sim_time), Query())
+    frame = Scene(square.scenario, history).frame(nanoseconds(square.sim_time), Query(vehicle=1))
+    assert frame["detail"]["forgotten"] > 20  # so an empty list of packets does not claim "none"
     assert sorted(frame["vehicles"]["vehicle"]) == [1, 2, 3, 4]
     assert frame["networks"][0]["totals"] == {
         "delivered": 150,
-        "radio_off": 50,
-        "out_of_range": 200,
+        "in_flight": 0,
+        "dropped": {"radio_off": 50, "out_of_range": 200},
     }
 
 
@@ -148,7 +149,7 @@ def test_a_killed_run_opens_up_to_its_last_second(serve, chatter, cli, tmp_path)
     replay = serve("view", out)
     about = json.loads(replay.request("about")[1])
     assert about["status"] == "crashed" and about["duration"] > seen - 1
-    assert len(replay.frame(f"time={seen}")["networks"][0]["links"]) == 3
+    assert len(replay.frame(f"time={seen}")["networks"][0]["links"]) == 2 * 3
     assert replay.act(do="pause")[0] == 400
     for command in ("report", "export"):
         done = cli(command, out)

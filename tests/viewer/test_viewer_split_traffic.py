@@ -1,16 +1,13 @@
 """A second's traffic comes as several blocks, from the network and from each host of agents."""
 
-import json
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import skyshoal
-from skyshoal_viewer import scene
-from skyshoal_viewer.replay import Replay
+from skyshoal_viewer import links
 from skyshoal_viewer.report.study import Study
-from skyshoal_viewer.scene import Query
 
 
 @pytest.fixture(scope="module")
@@ -22,11 +19,7 @@ def split(tmp_path_factory):
     return result
 
 
-def frame(result, **query):
-    return json.loads(Replay(result).frame(Query(**query)))
-
-
-def test_tables_are_in_order_and_totals_are_the_summarys(split):
+def test_tables_are_in_order_and_totals_are_the_summarys(split, frame_of):
     summary, packets = split.networks["air"], split.table("packets")
     assert (np.diff(packets["sent_at"]) >= 0).all()
     assert (np.diff(split.table("sends")["sent_at"]) >= 0).all()
@@ -36,19 +29,20 @@ def test_tables_are_in_order_and_totals_are_the_summarys(split):
     assert {"delivered": traffic.delivered, **traffic.dropped} == fates
     assert (traffic.sent, traffic.in_flight) == (summary["sent"], summary["in_flight"])
     so_far = Counter(packets["outcome"][packets["time"] <= 2.5])
-    assert frame(split, time=2.5)["networks"][0]["totals"] == so_far
+    totals = frame_of(split, time=2.5)["networks"][0]["totals"]
+    assert Counter(totals["dropped"], delivered=totals["delivered"]) == so_far
 
 
 @pytest.mark.parametrize("time", [0.9, 2.05, 2.9])
-def test_a_vehicles_list_has_its_latest_packets(split, time):
+def test_a_vehicles_list_has_its_latest_packets(split, frame_of, time):
     packets = split.table("packets")
     own = ((packets["source"] == 9) | (packets["receiver"] == 9)) & (packets["time"] <= time)
-    listed = frame(split, time=time, vehicle=9)["detail"]["packets"]
+    listed = frame_of(split, time=time, vehicle=9)["detail"]["packets"]
     assert [row["time_ns"] / 1e9 for row in listed] == sorted(packets["time"][own])[::-1][:40]
 
 
-def test_a_busy_networks_links_come_from_every_host(split, monkeypatch):
-    monkeypatch.setattr(scene, "_ATTEMPTS_TO_DRAW", 200)
-    network = frame(split, time=2.9)["networks"][0]
+def test_a_busy_networks_links_come_from_every_host(split, frame_of, monkeypatch):
+    monkeypatch.setattr(links, "_ATTEMPTS_TO_DRAW", 200)
+    network = frame_of(split, time=2.9)["networks"][0]
     assert network["partial"]
-    assert {sender for sender, _ in network["drops"]} == set(range(1, 31))
+    assert set(network["drops"][::2]) == set(range(1, 31))

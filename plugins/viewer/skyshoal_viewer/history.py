@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Block
+from skyshoal.backend import Block, packet_source
 from skyshoal_viewer.recording import Columns, outcome_names
 
 MAP_TABLES = ("terrain", "buildings", "zones", "chargers", "sea")
@@ -41,14 +41,14 @@ class Stretch:
         """A bit for each vehicle in the block, so that a search can skip it unread."""
         if "vehicle" in self.columns:
             return _bits(self.columns["vehicle"])
-        return _bits(self.columns["packet"] >> 32) | _bits(self.columns["receiver"])
+        return _bits(packet_source(self.columns["packet"])) | _bits(self.columns["receiver"])
 
     @cached_property
     def vehicles_with_drops(self) -> int:
         columns = self.columns
         if "reason" not in columns:
             return 0
-        lost, sources = columns["reason"] > 0, (columns["packet"] >> 32).astype(np.uint16)
+        lost, sources = columns["reason"] > 0, packet_source(columns["packet"]).astype(np.uint16)
         return _bits(sources.repeat(columns["count"])[lost]) | _bits(columns["receiver"][lost])
 
 
@@ -65,7 +65,7 @@ class Sends:
         if not self._count:
             self._first_ns = int(times.min())
         self._last_ns = max(self._last_ns, int(times.max()))
-        self._senders |= _bits(packets >> 32)
+        self._senders |= _bits(packet_source(packets))
         self._count += len(packets)
         waiting, since = self._undecided
         self._undecided = (np.append(waiting, packets), np.append(since, times))

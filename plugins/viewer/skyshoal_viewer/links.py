@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.backend import packet_source
 from skyshoal_viewer.history import Stretch
 from skyshoal_viewer.packets import involving
 from skyshoal_viewer.recording import Columns, outcome_names
@@ -85,7 +86,7 @@ def _ends(columns: Columns, index: NDArray[np.intp]) -> tuple[NDArray[np.int64],
     times = columns["time_ns"].repeat(counts)
     if "later_ns" in columns:
         times += columns["later_ns"][index]
-    senders = (columns["packet"] >> 32 << 16).astype(np.uint32).repeat(counts)
+    senders = (packet_source(columns["packet"]) << 16).astype(np.uint32).repeat(counts)
     return times, senders | columns["receiver"][index]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal import Result
-from skyshoal.backend import Block
+from skyshoal.backend import Block, packet_source
 from skyshoal_viewer.history import History, Stretch, count_outcomes, rows_of
 from skyshoal_viewer.recording import Columns, outcome_names
 
@@ -44,7 +44,7 @@ def _ended(columns: Columns, time_ns: int) -> NDArray[np.bool_]:
 
 
 def involving(columns: Columns, vehicle: int) -> NDArray[np.bool_]:
-    sent = (columns["packet"] >> 32 == vehicle).repeat(columns["count"])
+    sent = (packet_source(columns["packet"]) == vehicle).repeat(columns["count"])
     involved: NDArray[np.bool_] = sent | (columns["receiver"] == vehicle)
     return involved
 

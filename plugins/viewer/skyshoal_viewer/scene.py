@@ -114,16 +114,17 @@ class Scene:
         """A network's settings and its silent radios, after the events so far."""
         table = self._scenario["networks"][name]
         settings = table | table.get(table["backend"], {})
-        silent: set[int] = set()
+        cuts: set[tuple[int, str]] = set()  # a radio comes back only when every cause is undone
         for event in events:
             if event.get("network", name) != name:
                 continue
             if event["action"] == "set":
                 settings |= event["values"]
             elif event["action"] == "radio_off":
-                silent.update(event["vehicles"])
+                cuts.update(_causes(event))
             elif event["action"] == "radio_on":
-                silent.difference_update(event["vehicles"])
+                cuts.difference_update(_causes(event))
+        silent = {vehicle for vehicle, _ in cuts}
         shown = {key: settings.get(key) for key in _SETTINGS}
         return {"name": name, "backend": table["backend"], "settings": shown, "silent": silent}
 
@@ -185,6 +186,10 @@ class Scene:
             "packets": packets,
             "forgotten": history.forgotten_ns / SECOND if len(packets) < MOST_ROWS else 0,
         }
+
+
+def _causes(event: Mapping[str, Any]) -> list[tuple[int, str]]:
+    return [(vehicle, event.get("reason", "")) for vehicle in event["vehicles"]]
 
 
 def _gather(shelves: list[list[Stretch]], time_ns: int, names: Sequence[str]) -> Columns:

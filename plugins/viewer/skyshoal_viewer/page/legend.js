@@ -33,7 +33,7 @@ function entries({ frame, surroundings, heights }) {
     hops.length && { label: "chosen packet", key: (pen, x, y) => arrow(pen, [x, y], [x + KEY, y], { stroke: HOP, width: 2 }) },
     surroundings.terrain && patch("terrain", { fill: `rgb(${LAND})` }),
     surroundings.buildings.length && patch("building", { fill: `rgb(${WALL})` }),
-    surroundings.sea != null && patch("sea", { fill: `rgb(${WATER})`, opacity: 0.6 }),
+    surroundings.sea != null && patch("water", { fill: `rgb(${WATER})`, opacity: 0.6 }),
     surroundings.zones.length && patch("no-fly zone", ZONE),
     vehicles.footprint.some(Boolean) && patch("camera", FOOTPRINT),
     surroundings.chargers.length && sign("charger"),

@@ -5,7 +5,6 @@ import { INK } from "./pens.js";
 import { BLOCKED, FOOTPRINT, HOP, LOST, SIGNS, ZONE, arrow, networkColour } from "./signs.js";
 
 const MOST_CROSSES = 200;
-const LANE = 4;
 
 export function drawTrails(pen, { frame: { vehicles, trails }, labelled }, camera) {
   const count = vehicles.vehicle.length;
@@ -59,7 +58,8 @@ function endsOf(ids, spotOf, chosen) {
   const pairs = [];
   for (let at = 0; at < ids.length; at += 2) {
     const from = spotOf(ids[at]);
-    if (from) pairs.push({ from, to: spotOf(ids[at + 1]), own: chosen > 0 && (ids[at] === chosen || ids[at + 1] === chosen) });
+    const own = chosen > 0 && (ids[at] === chosen || ids[at + 1] === chosen);
+    if (from) pairs.push({ from, to: spotOf(ids[at + 1]), own, pair: ids[at] * 65536 + ids[at + 1] });
   }
   return pairs;
 }
@@ -72,14 +72,18 @@ function segment({ from, to }, aside = 0) {
 }
 
 export function drawLinks(pen, { frame: { networks }, chosen, labelled }, spotOf) {
-  networks.forEach((network, index) => {
-    // Each network has a lane of its own, so two that join the same vehicles both show.
-    const aside = LANE * (index - (networks.length - 1) / 2) * (labelled ? 1 : 0.4);
-    const links = endsOf(network.links, spotOf, chosen).filter(({ to }) => to);
-    const stroke = networkColour(index);
-    pen.lines(links.filter(({ own }) => !own).map((link) => segment(link, aside)), { stroke, width: labelled ? 1.8 : 0.7 });
-    pen.lines(links.filter(({ own }) => own).map((link) => segment(link, aside)), { stroke, width: 2.8 });
-  });
+  const links = networks.flatMap((network, index) => (
+    endsOf(network.links, spotOf, chosen).filter(({ to }) => to).map((link) => ({ ...link, stroke: networkColour(index) }))
+  ));
+  // Networks that join the same two vehicles run side by side, and a short link lies over a long one.
+  const length = ({ from, to }) => Math.hypot(to[0] - from[0], to[1] - from[1]);
+  if (labelled) links.sort((a, b) => length(b) - length(a));
+  for (const shared of Map.groupBy(links, ({ pair }) => pair).values()) {
+    shared.forEach((link, lane) => {
+      const aside = (lane - (shared.length - 1) / 2) * (labelled ? 4 : 1.5);
+      pen.lines([segment(link, aside)], { stroke: link.stroke, width: link.own ? 2.8 : labelled ? 1.8 : 0.7 });
+    });
+  }
   for (const [kind, stroke, dash] of [["drops", LOST, [2, 3]], ["blocked", BLOCKED, [7, 3]]]) {
     const pairs = networks.flatMap((network) => endsOf(network[kind], spotOf, chosen)).filter(({ to }) => to);
     pen.lines(pairs.map((pair) => segment(pair)), labelled ? { stroke, dash, width: 1.2 } : { stroke, width: 0.7 });

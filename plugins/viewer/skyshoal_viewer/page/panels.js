@@ -16,16 +16,27 @@ const lasting = (ns) => (ns < 1e9 ? `${brief(ns / 1e6)} ms` : `${brief(ns / 1e9)
 const degrees = (radians) => Math.round((radians * 180) / Math.PI);
 const row = (cells, className = "") => make("tr", { className }, ...cells.map((cell) => make("td", {}, cell)));
 
-function describeEvent({ action, network, vehicles, values = {} }) {
+function describeEvent({ action, network, vehicles, reason, values = {} }) {
   const changes = Object.entries(values).map(([name, value]) => `${words(name)} ${showSetting(name, value) || "back to its default"}`);
   if (action === "set") return `${network}: ${changes.join(", ")}`;
-  const what = [ACTIONS[action] ?? words(action), network, changes.join(", ")].filter(Boolean).join(" ");
+  const what = [ACTIONS[action] ?? words(action), network, changes.join(", "), reason && `(${words(reason)})`].filter(Boolean).join(" ");
   return vehicles ? `vehicle ${vehicles.join(", ")}: ${what}` : what;
 }
 
 function describeEncounter({ kind, vehicle, other, distance }) {
   if (!other) return `vehicle ${vehicle}: ${words(kind)}`;
   return `vehicles ${vehicle} and ${other}: ${words(kind)}, ${fixed(distance)} m apart`;
+}
+
+// A backend may know only some of these.
+function describeBattery({ battery, current, voltage, energy }) {
+  const parts = [
+    battery != null && `${fixed(100 * battery, 0)}% left`,
+    current != null && `${brief(current)} A`,
+    voltage != null && `${brief(voltage)} V`,
+    energy != null && `${fixed(energy / 1000)} kJ used`,
+  ];
+  return parts.filter(Boolean).join(", ") || "unknown";
 }
 
 export class Panels {
@@ -77,8 +88,8 @@ export class Panels {
       ["State", PHASES[state.phase] + (silent ? ", radio off" : "")],
       ["Position, m", `${fixed(state.east)} east, ${fixed(state.north)} north, ${vertical}`],
       ["Motion", `${fixed(speed)} m/s, heading ${(degrees(state.heading) + 360) % 360}°`],
-      ["Attitude", `roll ${degrees(state.roll)}°, pitch ${degrees(state.pitch)}°`],
-      ["Battery", `${brief(state.current)} A, ${brief(state.voltage)} V, ${fixed(state.energy / 1000)} kJ used`],
+      ["Attitude", state.roll == null ? "unknown" : `roll ${degrees(state.roll)}°, pitch ${degrees(state.pitch)}°`],
+      ["Battery", describeBattery(state)],
       ...Object.entries(sensors).map(([name, reading]) => [name, listed(reading)]),
       ...Object.entries(series).map(([name, value]) => [name, brief(value)]),
     ];

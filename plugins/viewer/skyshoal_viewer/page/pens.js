@@ -4,6 +4,7 @@
 export const INK = "#1c2733";
 const FONT = 'system-ui, "Liberation Sans", sans-serif';
 const TEXT = { fill: INK, size: 12, align: "center", angle: 0, halo: false };
+const SOLID = [];
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
 export function textWidth(text) {
@@ -13,6 +14,7 @@ export function textWidth(text) {
 
 export class CanvasPen {
   #context;
+  #styles = {};
 
   // Starts from a blank canvas, so nothing of the last frame can stay behind.
   constructor(canvas) {
@@ -55,8 +57,8 @@ export class CanvasPen {
   text(x, y, text, style) {
     const { fill, size, align, angle, halo } = { ...TEXT, ...style };
     const context = this.#context;
-    context.save();
     this.#use({ fill, stroke: "white", width: 3 });
+    context.save();
     Object.assign(context, { font: `${size}px ${FONT}`, textAlign: align, textBaseline: "middle", lineJoin: "round" });
     context.translate(x, y);
     context.rotate(angle);
@@ -70,11 +72,17 @@ export class CanvasPen {
     this.#context.drawImage(canvas, 0, 0);
   }
 
-  #use({ fill = "white", stroke = INK, width = 1, dash = [], opacity = 1 }) {
+  #use({ fill = "white", stroke = INK, width = 1, dash = SOLID, opacity = 1 }) {
     // A line of one pixel of the screen is drawn many times faster than any wider one.
     const lineWidth = width < 1 ? Math.min(width, 1 / devicePixelRatio) : width;
-    Object.assign(this.#context, { fillStyle: fill, strokeStyle: stroke, lineWidth, globalAlpha: opacity });
-    this.#context.setLineDash(dash);
+    // Setting a style costs more than a short line does, so only changes are made.
+    const [context, last] = [this.#context, this.#styles];
+    if (fill !== last.fill) context.fillStyle = fill;
+    if (stroke !== last.stroke) context.strokeStyle = stroke;
+    if (lineWidth !== last.lineWidth) context.lineWidth = lineWidth;
+    if (opacity !== last.opacity) context.globalAlpha = opacity;
+    if (dash !== last.dash) context.setLineDash(dash);
+    this.#styles = { fill, stroke, lineWidth, opacity, dash };
   }
 
   #trace(path) {

@@ -8,8 +8,8 @@ export const MOST_LABELLED = 40;
 const DISC = 9.5;
 const ROOM = 26;
 // Corners as [forward, right, up].
-const WINGS = [[1, 0, 0], [-0.8, 0.8, 0], [-0.45, 0, 0], [-0.8, -0.8, 0]];
-const FIN = [[0.2, 0, 0], [-0.8, 0, 0.65], [-0.45, 0, 0]];
+const WINGS = [[1.3, 0, 0], [-0.9, 0.7, 0], [-0.5, 0, 0], [-0.9, -0.7, 0]];
+const FIN = [[0, 0, 0], [-0.8, 0, 0.8], [-0.5, 0, 0]];
 
 // Pushes points apart until none covers another, as with a drone above an AUV.
 export function spread(points) {
@@ -85,8 +85,10 @@ export function drawDarts(pen, picture, spots, camera, isHidden) {
     const axes = bodyAxes(vehicles.heading[row] || 0, vehicles.pitch[row] || 0, vehicles.roll[row] || 0);
     const [across, upward] = [camera.right, camera.above].map((direction) => axes.map((axis) => size * dot(axis, direction)));
     const outline = (corners) => corners.flatMap((corner) => [x + dot(corner, across), y - dot(corner, upward)]);
-    if (backends[vehicles.vehicle[row] - 1] === "static") pen.circles([spots[row]], size / 2, style);
-    else pen.polygons((labelled ? [WINGS, FIN] : [WINGS]).map(outline), style);
+    const standing = backends[vehicles.vehicle[row] - 1] === "static";
+    if (standing) pen.circles([spots[row]], size / 2, style);
+    else pen.polygons([outline(WINGS)], style);
+    if (labelled && !standing) pen.polygons([outline(FIN)], { ...style, fill: INK });
   }
   if (labelled) spots.forEach(([x, y], row) => pen.text(x + 11, y - 13, String(vehicles.vehicle[row]), { size: 11, halo: true }));
 }
