@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +21,14 @@ _PR_SET_PDEATHSIG = 1
 def wake(thread: int) -> None:
     assert WAKE_SIGNAL is not None
     signal.pthread_kill(thread, WAKE_SIGNAL)
+
+
+def interrupt_main_thread() -> None:
+    """As Ctrl-C does. Only a real signal also ends a blocking call."""
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        signal.raise_signal(signal.SIGINT)
 
 
 def hangup_signals() -> list[int]:

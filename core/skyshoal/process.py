@@ -16,6 +16,7 @@ from skyshoal import posix
 
 FIXED_HASH_SEED = {"PYTHONHASHSEED": "0"}
 """For the environment of every process that is started to run agents."""
+_GRACE = 0.5
 _SECONDS_BETWEEN_COLLECTIONS = 3.0
 _is_ours = False
 _collected_at = time.process_time()
@@ -59,7 +60,10 @@ def signals_as_requests(
         control.stop("interrupted")
         _signal.signal(signal.SIGINT, signal.default_int_handler)
         if starting():
-            raise KeyboardInterrupt
+            # Not at once: a quick start is better finished than left with half-made sockets.
+            timer = threading.Timer(_GRACE, lambda: starting() and posix.interrupt_main_thread())
+            timer.daemon = True
+            timer.start()
 
     signals = [signal.SIGINT, signal.SIGTERM, *posix.hangup_signals()]
     previous = {each: _signal.getsignal(each) for each in signals}

@@ -13,6 +13,7 @@ import pytest
 
 import skyshoal
 from skyshoal import RunFailed
+from skyshoal.kernel.bus import Bus
 
 KILL = [{"at": 2, "action": "kill", "vehicles": [1]}]
 
@@ -194,3 +195,29 @@ def test_callbacks_that_a_sessions_caller_adds_belong_to_their_vehicle():
         session.node(1).on_packet(heard.append)
         session.step(1.1)
     assert [packet.source for packet in heard] in ([3, 3], [3, 3, 3])
+
+
+@pytest.mark.parametrize("when", ["attach_local", "slow start"])
+def test_a_signal_as_the_run_starts_leaves_a_complete_folder(run, project, monkeypatch, when):
+    agent = """
+        import os, signal, time
+        if os.environ.pop("SECOND_LOAD", None):
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(200)
+        os.environ["SECOND_LOAD"] = {!r}
+        async def main(me): await me.receive()
+    """
+    if when == "attach_local":
+        attach = Bus.attach_local
+
+        def interrupted(*arguments):
+            monkeypatch.setattr(Bus, "attach_local", attach)
+            signal.raise_signal(signal.SIGINT)
+            return attach(*arguments)
+
+        monkeypatch.setattr(Bus, "attach_local", interrupted)
+    monkeypatch.setenv("SECOND_LOAD", "")
+    folder = project({"a.py": agent.format("yes" * (when == "slow start"))})
+    with pytest.raises(KeyboardInterrupt) as ending:
+        run(skyshoal.Scenario(duration=100, vehicles=[{"agent": f"{folder}/a.py:main"}]))
+    assert ending.value.result.status == "interrupted"

@@ -63,7 +63,7 @@ class Inbox:
             self.is_read = True
             self._route()
         while not queue:
-            await (self._resumed or Reader(self._loop, self._readers))  # type: ignore[misc]
+            await (self._resumed or Reader(self._loop, self._readers))
         return queue.popleft()
 
     def _route(self) -> None:

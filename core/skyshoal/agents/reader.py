@@ -5,8 +5,7 @@ for as long as packets are all that it awaits, and the inbox resumes its corouti
 """
 
 import asyncio
-from collections.abc import Callable
-from operator import attrgetter
+from collections.abc import Callable, Generator
 from typing import Any
 
 from skyshoal.agents.loop import VirtualLoop
@@ -16,16 +15,15 @@ from skyshoal.asyncio_private import FutureLike, accept_awaited
 class Reader(FutureLike):
     """To the task, a future. It finishes a step in the task's place when that leads elsewhere."""
 
-    # Awaiting it yields it once. Done so, that takes no call of Python code.
-    __await__ = property(attrgetter("_yield_self"))
-
     def __init__(self, loop: VirtualLoop, waiting: "list[Reader]") -> None:
         self._loop, self._waiting = loop, waiting
-        self._yield_self = (self,).__iter__
         task: Any = asyncio.current_task(loop)
         self.task, self.send = task, task.get_coro().send
         self.result: Callable[[], Any] = bool
         self._instead: asyncio.Future[Any] | None = None
+
+    def __await__(self) -> Generator["Reader", None, None]:
+        yield self
 
     def get_loop(self) -> VirtualLoop:
         return self._loop
