@@ -192,7 +192,9 @@ def test_bad_options_are_refused(simulate, port, options, complaint):
         simulate("idle", {"gcs": f"udp:127.0.0.1:{port}", **options}, count=300)
 
 
-@given(st.lists(st.floats(-1e6, 1e6), min_size=14, max_size=14), st.integers(0, 4))
+@given(
+    st.lists(st.floats(-1e6, 1e6), min_size=len(COLUMNS), max_size=len(COLUMNS)), st.integers(0, 4)
+)
 def test_any_state_packs_and_keeps_its_directions(values, phase):
     state = dict(zip(COLUMNS, values, strict=True)) | {"phase": phase}
     telemetry, mav = Telemetry(Origin(), (1, 2, 3)), mavlink.MAVLink(None)
@@ -202,3 +204,4 @@ def test_any_state_packs_and_keeps_its_directions(values, phase):
     expected = state["north"] - 2, state["east"] - 1, 3 - state["up"], -state["v_up"]
     assert (local.x, local.y, local.z, local.vz) == pytest.approx(expected)
     assert bool(heard["HEARTBEAT"].base_mode & 128) == (phase in (1, 2, 3))
+    assert heard["SYS_STATUS"].battery_remaining == round(100 * min(max(state["battery"], 0), 1))

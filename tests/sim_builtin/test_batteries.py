@@ -57,7 +57,7 @@ def test_a_flat_battery_silences_the_radios_for_good(run, backend):
         {"delay": 1.3, "jitter": 0.4, "loss": 0.3},
         {"bitrate": 50_000, "range": 6},
         {"backend": "uwtrp"},
-        pytest.param({"backend": "ns3"}, marks=pytest.mark.needs("ns3")),
+        pytest.param({"backend": "ns3"}, marks=pytest.mark.needs("ns-3")),
     ],
     ids=str,
 )
