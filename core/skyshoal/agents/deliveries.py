@@ -1,22 +1,24 @@
 """Packets that have a time of arrival and wait for it."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import heappush
 from itertools import compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyshoal.agents.inbox import Packet
 from skyshoal.agents.typed import Kind, Kinds
 from skyshoal.backend import Context
-from skyshoal.components.impairments import attempts
+from skyshoal.components.draws import attempts
 from skyshoal.errors import BackendError
 from skyshoal.messages import NEVER, Outcomes, Send
 
-Delivery = tuple[float, str, int, list[int], Packet]
-"""Arrival, network, packet id, receivers, and their packet. It sorts into order."""
+Delivery = tuple[float, str, int, int, Sequence[int] | None, Packet | list[Packet]]
+"""Arrival, network, packet id and first receiver, which sort it into order. Then all the receivers
+if there may be several, and a packet for all of them or for each."""
 
 _IS_ZERO = bytes([1]) + bytes(255)
 
@@ -30,50 +32,67 @@ class Deliveries:
         self._resolution = context.plan.clock.resolution_ns
         # One object for each id, so that agents' dicts find a source without comparing.
         self.ids = list(range(len(context.plan.vehicles) + 1))
-        self._just = [[vehicle] for vehicle in self.ids]
+        self._id_of = {array("H", [vehicle]).tobytes(): vehicle for vehicle in self.ids}
         self._is_hosted = np.isin(self.ids, list(hosted))
-        self._hosts_all = len(hosted) == len(context.plan.vehicles)
         self._misunderstood: set[int] = set()
         self.slots: dict[int, list[Delivery]] = {}
         self.times = [NEVER]
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        if outcomes.later_ns or outcomes.rssi_dbm:
+        if outcomes.later_ns:
             self._add_each_attempt(outcomes)
             return
         network, slots, end = outcomes.network, self.slots, 0
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
+        levels = outcomes.rssi_dbm and _levels(np.frombuffer(outcomes.rssi_dbm, np.float32))
         for fate in outcomes.fates:
-            sent, time_ns = fate.packet, fate.time_ns
-            if sent.destination and len(fate.receivers) == 2:
-                receivers = self._just[sent.destination]
-            else:
-                receivers = array("H", fate.receivers).tolist()
-            if arrives:
-                start, end = end, end + len(receivers)
-                if not (receivers := list(compress(receivers, arrives[start:end]))):
+            sent, time_ns, packed = fate.packet, fate.time_ns, fate.receivers
+            receivers: Sequence[int] | None = None
+            if len(packed) == 2:
+                start, end, first = end, end + 1, self._id_of[packed]
+                if (arrives and not arrives[start]) or first not in self._hosted:
                     continue
-            if not self._hosts_all and self._hosted.isdisjoint(receivers):
-                continue
+            else:
+                receivers = array("H", packed)
+                start, end = end, end + len(receivers)
+                if arrives:
+                    receivers = list(compress(receivers, arrives[start:end]))
+                if self._hosted.isdisjoint(receivers):
+                    continue
+                first = receivers[0]
             sent_ns, at = sent.time_ns, time_ns / 1e9
+            if sent.kind or levels:
+                heard = levels[start:end] if levels else [None] * (end - start)
+                heard = list(compress(heard, arrives[start:end])) if arrives else heard
+                packet = self._packets(sent, network, at, heard)
+            else:
+                packet = Packet(self.ids[sent.source], sent.data, network, sent_ns / 1e9, at)
             slot = time_ns if time_ns > sent_ns else sent_ns + 1
             slot += -slot % self._resolution
-            due = slots.get(slot) or self._slot(slot)
-            data, unshared = self._open(sent) if sent.kind else (sent.data, None)
-            if unshared is None:
-                packet = Packet(self.ids[sent.source], data, network, sent_ns / 1e9, at)
-                due.append((at, network, sent.id, receivers, packet))
-                continue
-            for receiver in self._hosted.intersection(receivers):
-                copy = unshared.decode(sent.data)
-                packet = Packet(self.ids[sent.source], copy, network, sent_ns / 1e9, at)
-                due.append((at, network, sent.id, self._just[receiver], packet))
+            if slot in slots:
+                slots[slot].append((at, network, sent.id, first, receivers, packet))
+            else:
+                slots[slot] = [(at, network, sent.id, first, receivers, packet)]
+                heappush(self.times, slot)
+
+    def _packets(
+        self, sent: Send, network: str, at: float, levels: Sequence[float | None]
+    ) -> Packet | list[Packet]:
+        """One packet if its receivers can share it, or else one for each."""
+        data, unshared = self._open(sent) if sent.kind else (sent.data, None)
+        source, sent_at = self.ids[sent.source], sent.time_ns / 1e9
+        if len(levels) == 1 or not (unshared or any(levels)):
+            return Packet(source, data, network, sent_at, at, levels[0])
+        if unshared:
+            decode = unshared.decode
+            return [Packet(source, decode(sent.data), network, sent_at, at, db) for db in levels]
+        return [Packet(source, data, network, sent_at, at, db) for db in levels]
 
     def _add_each_attempt(self, outcomes: Outcomes) -> None:
-        """Where each receiver has its own time or signal strength, and so its own `Packet`."""
+        """Where each receiver has its own time of arrival."""
         fates, network = outcomes.fates, outcomes.network
-        counts, receiver = attempts(outcomes)
+        counts, receiver = attempts(fates)
         wanted = self._is_hosted.take(receiver)
         if outcomes.reason:
             wanted = wanted > np.frombuffer(outcomes.reason, np.uint8)
@@ -86,17 +105,16 @@ class Deliveries:
             arrival += np.frombuffer(outcomes.later_ns, np.int64).take(kept)
         slot = np.maximum(arrival, np.array([f.packet.time_ns + 1 for f in fates]).take(of_fate))
         slot += -slot % self._resolution
-        order = np.lexsort((arrival, slot))
+        order = (slot + arrival).argsort()  # by slot and then arrival, as each follows the other
         kept, slot = kept.take(order), slot.take(order)
         arrived_at = (arrival.take(order) / 1e9).tolist()
         ids, sources, sent_at, data = self._describe(outcomes, of_fate.take(order))
         levels: Iterable[float | None] = repeat(None)
         if outcomes.rssi_dbm:
-            known = np.frombuffer(outcomes.rssi_dbm, np.float32).take(kept).tolist()
-            levels = [level if level == level else None for level in known]
+            levels = _levels(np.frombuffer(outcomes.rssi_dbm, np.float32).take(kept))
         packets = map(Packet, sources, data, repeat(network), sent_at, arrived_at, levels)
-        receivers = map(self._just.__getitem__, receiver.take(kept).tolist())
-        deliveries = list(zip(arrived_at, repeat(network), ids, receivers, packets))
+        receivers = receiver.take(kept).tolist()
+        deliveries = list(zip(arrived_at, repeat(network), ids, receivers, repeat(None), packets))
         (changes,) = (slot[1:] != slot[:-1]).nonzero()
         for start, end in pairwise([0, *(changes + 1).tolist(), len(slot)]):
             self._slot(slot.item(start)).extend(deliveries[start:end])
@@ -141,3 +159,10 @@ class Deliveries:
                 self._context.log(text, level="WARNING")
             return sent.data, None
         return message, None if kind.can_share(message) else kind
+
+
+def _levels(rssi_dbm: NDArray[np.float32]) -> list[float | None]:
+    levels: list[float | None] = rssi_dbm.tolist()
+    for unknown in np.isnan(rssi_dbm).nonzero()[0].tolist():
+        levels[unknown] = None
+    return levels

@@ -120,11 +120,21 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                     self.now = time_ns
                 due = slots.pop(time_ns)
                 due.sort()
-                for _, _, _, receivers, packet in due:
-                    for receiver in receivers:
+                for _, _, _, receiver, receivers, packet in due:
+                    if receivers is None:
                         self.owner = receiver
                         if (result := handlers[receiver](packet)) is not None:
                             self.adopt(result)
+                    elif type(packet) is list:
+                        for receiver, own in zip(receivers, packet, strict=False):
+                            self.owner = receiver
+                            if (result := handlers[receiver](own)) is not None:
+                                self.adopt(result)
+                    else:
+                        for receiver in receivers:
+                            self.owner = receiver
+                            if (result := handlers[receiver](packet)) is not None:
+                                self.adopt(result)
                     if ready:
                         self.drain()
             elif time_ns >= self.limit:

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skyshoal.backend import NetworkContext
-from skyshoal.components.draws import Draws
+from skyshoal.components.draws import Draws, attempts
 from skyshoal.messages import Outcomes, nanoseconds
 from skyshoal.scenario import Shared
 
@@ -38,39 +37,40 @@ class Impairments:
         if delay_ns := self.delay_ns:
             for fate in outcomes.fates:
                 fate.time_ns += delay_ns
-        if self.loss or self.jitter_ns or self.silenced or self.range < math.inf:
-            self._apply_by_attempt(outcomes)
-        if outcomes.reason:
-            outcomes.reasons = self._context.ledger.reasons
-
-    def _apply_by_attempt(self, outcomes: Outcomes) -> None:
-        packets = [fate.packet for fate in outcomes.fates]
-        counts, receiver = attempts(outcomes)
-        reason = np.frombuffer(bytearray(outcomes.reason or len(receiver)), np.uint8)
-        if self.silenced:
-            np.copyto(reason, self._off_reason.take(receiver), where=reason == 0)
-        if self.range < math.inf:
-            source = np.array([packet.source for packet in packets]).repeat(counts)
-            position = self._context.states.position
-            offset = position[receiver] - position[source]
-            self._drop(reason, (offset * offset).sum(axis=1) > self.range**2, "out_of_range")
+        if self.silenced or self.range < math.inf:
+            self._drop_the_deaf(outcomes)
         if self.jitter_ns:
-            later_ns = self._draws.later_ns(self.jitter_ns, packets, counts, receiver)
-            later_ns *= reason == 0
+            later_ns = self._draws.later_ns(self.jitter_ns, outcomes.fates)
+            if outcomes.reason:
+                later_ns *= np.frombuffer(outcomes.reason, np.uint8) == 0
             if outcomes.later_ns:
                 later_ns += np.frombuffer(outcomes.later_ns, np.int64)
             outcomes.later_ns = later_ns.tobytes()
         if self.loss:
-            self._drop(reason, self._draws.lost(self.loss, packets, counts, receiver), "loss")
-        if np.count_nonzero(reason):
-            outcomes.reason = reason.tobytes()
+            self._drop(outcomes, self._draws.lost(self.loss, outcomes.fates), "loss")
+        if outcomes.reason:
+            outcomes.reasons = self._context.ledger.reasons
 
-    def _drop(self, reason: NDArray[np.uint8], where: NDArray[np.bool_], why: str) -> None:
-        """The first cause of a loss is the one named."""
-        reason[where > reason] = self._context.ledger.code(why)
+    def _drop_the_deaf(self, outcomes: Outcomes) -> None:
+        counts, receiver = attempts(outcomes.fates)
+        if self.silenced:
+            _add_reasons(outcomes, self._off_reason.take(receiver).tobytes())
+        if self.range < math.inf:
+            source = np.array([fate.packet.source for fate in outcomes.fates]).repeat(counts)
+            position = self._context.states.position
+            offset = position[receiver] - position[source]
+            beyond = (offset * offset).sum(axis=1) > self.range**2
+            self._drop(outcomes, beyond.tobytes(), "out_of_range")
+
+    def _drop(self, outcomes: Outcomes, lost: bytes, why: str) -> None:
+        """`lost` has 1 for each attempt to drop, and 0 for the others."""
+        if 1 in lost:
+            _add_reasons(outcomes, lost.replace(b"\1", bytes([self._context.ledger.code(why)])))
 
 
-def attempts(outcomes: Outcomes) -> tuple[list[int], NDArray[np.uint16]]:
-    """How many attempts each fate has, and the receiver of each attempt."""
-    receivers = [fate.receivers for fate in outcomes.fates]
-    return [len(ids) >> 1 for ids in receivers], np.frombuffer(b"".join(receivers), np.uint16)
+def _add_reasons(outcomes: Outcomes, reason: bytes) -> None:
+    """The first cause of a loss is the one named."""
+    if outcomes.reason:
+        first = np.frombuffer(outcomes.reason, np.uint8)
+        reason = np.where(first, first, np.frombuffer(reason, np.uint8)).tobytes()
+    outcomes.reason = reason

@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.columns import ATTEMPT_BLANKS, Columns, pack
-from skyshoal.messages import Outcomes, Send, Traffic
+from skyshoal.messages import Fate, Outcomes, Send, Traffic
 
 
 def traffic(network: str, sends: Sequence[Send], outcomes: Sequence[Outcomes]) -> Traffic:
     crcs = _integers(map(zlib.crc32, map(attrgetter("data"), sends)), len(sends), np.uint32)
-    return Traffic(
-        network,
-        pack(_send_columns(sends) if sends else {}),
-        crcs.tobytes(),
-        pack(_outcome_columns(outcomes) if outcomes else {}),
-    )
+    sent = _send_columns(sends) if sends else {}
+    fates = [fate for batch in outcomes for fate in batch.fates]
+    decided = [fate.packet for fate in fates]
+    # Often these are the very packets that were sent, whose columns need not be made twice.
+    packets = sent if decided == sends else _send_columns(decided)
+    ended = packets | _fate_columns(outcomes, fates) if fates else {}
+    return Traffic(network, pack(sent), crcs.tobytes(), pack(ended))
 
 
 def _integers(values: Iterable[int], count: int, kind: type[np.integer]) -> NDArray[Any]:
@@ -38,13 +39,12 @@ def _send_columns(packets: Sequence[Send]) -> Columns:
     }
 
 
-def _outcome_columns(batches: Sequence[Outcomes]) -> Columns:
+def _fate_columns(batches: Sequence[Outcomes], fates: Sequence[Fate]) -> Columns:
     """A row a packet, and longer columns with an entry an attempt: most of a swarm's traffic is
     broadcast, and repeating the packet for each receiver would make the recording ten times as
     large."""
-    fates = [fate for batch in batches for fate in batch.fates]
     receivers = [fate.receivers for fate in fates]
-    columns = _send_columns([fate.packet for fate in fates])
+    columns: Columns = {}
     columns["time_ns"] = _integers([fate.time_ns for fate in fates], len(fates), np.int64)
     columns["count"] = _integers(map(len, receivers), len(fates), np.uint32) >> 1
     columns["receiver"] = np.frombuffer(b"".join(receivers), np.uint16)

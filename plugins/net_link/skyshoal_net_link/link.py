@@ -3,10 +3,9 @@
 import math
 import struct
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections import defaultdict
 from heapq import heapify, heappop, heappush
-from operator import itemgetter
+from math import dist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,9 +35,8 @@ class Link(Network[LinkSettings]):
         self.mtu = self.spec.settings.mtu
         self._sending: list[tuple[int, Send]] = []
         """A heap of queued packets, by the time that their last bit leaves."""
-        self._queued: Counter[int] = Counter()
-        self._free_at: dict[int, int] = {}
-        self._leaving: list[tuple[int, Send]] = []
+        self._queued = [0] * len(self.context.states)
+        self._free_at = [0] * len(self.context.states)
         self._bit_dice = self.context.dice("bit errors", self.spec.name)
         self._as_bytes = [array("H", [v]).tobytes() for v in range(len(self.context.states))]
         self.configure(self.spec)
@@ -69,90 +67,90 @@ class Link(Network[LinkSettings]):
         )
         self._boundless = bool(np.isinf(self._range).all())
         self._places: list[tuple[float, ...]] = []
+        self._positions = context.states.position.copy()  # unbroken, which `take` needs for speed
 
     def move(self) -> None:
         self._neighbours.moved()
         self._places = []
+        if self._by_attempt:
+            self._positions[:] = self.context.states.position
 
     def set_radio(self, vehicle: int, on: bool) -> None:
-        if not on and self._queued.pop(vehicle, 0):
+        if not on and self._queued[vehicle]:
             for _, packet in self._sending:
                 if packet.source == vehicle:
                     self.ledger.close(packet.id, self.context.time_ns, self.context.off_reason)
             self._sending = [entry for entry in self._sending if entry[1].source != vehicle]
             heapify(self._sending)
-            del self._free_at[vehicle]
+            self._queued[vehicle] = self._free_at[vehicle] = 0
 
     def send(self, packets: list[Send]) -> None:
         bitrate, room = self.spec.settings.bitrate, self.spec.settings.queue
         if bitrate is None and not self._sending:
-            self._leaving += [(packet.time_ns, packet) for packet in packets]
+            self._judge(packets)
             return
+        queued, free_at = self._queued, self._free_at
         for packet in packets:
-            self._release(packet.time_ns)
-            if self._queued[packet.source] > room:
-                self.ledger.close(packet.id, packet.time_ns, "queue_full")
-                continue
+            source = packet.source
+            if queued[source] > room:
+                self._release(packet.time_ns)
+                if queued[source] > room:
+                    self.ledger.close(packet.id, packet.time_ns, "queue_full")
+                    continue
             airtime_ns = round(8 * len(packet.data) * SECOND / (bitrate or math.inf))
-            done_ns = max(packet.time_ns, self._free_at.get(packet.source, 0)) + airtime_ns
-            self._free_at[packet.source] = done_ns
-            self._queued[packet.source] += 1
+            free_at[source] = done_ns = max(packet.time_ns, free_at[source]) + airtime_ns
+            queued[source] += 1
             heappush(self._sending, (done_ns, packet))
 
     def advance(self, until_ns: int) -> int | None:
-        if self._sending:
-            self._release(until_ns)
-        if self._leaving:
-            self._judge(self._leaving)
-            self._leaving = []
+        if not self._sending:
+            return None
+        self._release(until_ns)
         return self._sending[0][0] if self._sending else None
 
-    def _release(self, time_ns: int) -> None:
-        while self._sending and self._sending[0][0] <= time_ns:
-            self._leaving.append(heappop(self._sending))
-            self._queued[self._leaving[-1][1].source] -= 1
+    def _release(self, until_ns: int) -> None:
+        """Judges the packets whose last bit has left by then."""
+        sending, leaving = self._sending, []
+        while sending and sending[0][0] <= until_ns:
+            done_ns, packet = heappop(sending)
+            self._queued[packet.source] -= 1
+            leaving.append(Send(done_ns, packet.source, packet.id, packet.destination, packet.data))
+        self._judge(leaving)
 
-    def _judge(self, leaving: list[tuple[int, Send]]) -> None:
-        fates, why = [], "out_of_range" if self._links is None else "no_link"
-        flows = [(packet.source, packet.destination) for _, packet in leaving]
-        for (time_ns, packet), receivers in zip(leaving, self._in_reach(flows), strict=False):
-            if receivers:
-                fates.append(Fate(packet, time_ns, receivers))
+    def _judge(self, packets: list[Send]) -> None:
+        """Each is judged at its `time_ns`."""
+        fates, places, links = [], self._places, self._links
+        for packet in packets:
+            source, to = packet.source, packet.destination
+            if not to:
+                receivers = self._audience[source]
+            elif self._by_attempt or self._boundless:
+                receivers = self._as_bytes[to] if links is None or (source, to) in links else b""
             else:
-                self.ledger.close(packet.id, time_ns, why)
+                if not places:
+                    places += _POINT.iter_unpack(self.context.states.position.tobytes())
+                in_range = dist(places[source], places[to]) <= self._ranges[source]
+                receivers = self._as_bytes[to] if in_range else b""
+            if receivers:
+                fates.append(Fate(packet, packet.time_ns, receivers))
+            else:
+                why = "out_of_range" if links is None else "no_link"
+                self.ledger.close(packet.id, packet.time_ns, why)
         if fates and self._by_attempt:
             self._judge_attempts(fates)
         elif fates:
             self.ledger.settle(fates)
 
-    def _in_reach(self, flows: Collection[tuple[int, int]]) -> list[bytes]:
-        """The receivers to consider for each source and destination."""
-        audience, ids, links = self._audience, self._as_bytes, self._links
-        if self._by_attempt or self._boundless:
-            return [
-                ids[to] * (links is None or (source, to) in links) if to else audience[source]
-                for source, to in flows
-            ]
-        if not self._places and any(map(itemgetter(1), flows)):
-            self._places = list(_POINT.iter_unpack(self.context.states.position.tobytes()))
-        places, ranges, dist = self._places, self._ranges, math.dist
-        return [
-            (ids[to] if dist(places[source], places[to]) <= ranges[source] else b"")
-            if to
-            else audience[source]
-            for source, to in flows
-        ]
-
     def _judge_attempts(self, fates: list[Fate]) -> None:
-        settings, positions = self.spec.settings, self.context.states.position
+        settings, positions = self.spec.settings, self._positions
         counts = [len(fate.receivers) >> 1 for fate in fates]
         receiver = np.frombuffer(b"".join([fate.receivers for fate in fates]), np.uint16)
         packet = np.array([fate.packet.id for fate in fates]).repeat(counts)
         source, key = packet_source(packet), packet << 16 | receiver
-        offset = positions[receiver] - positions[source]
-        distance = np.sqrt(np.add.reduce(offset * offset, axis=1))
+        offset = positions.take(receiver, axis=0) - positions.take(source, axis=0)
+        distance = np.sqrt(np.einsum("ij,ij->i", offset, offset))
         losses: list[tuple[NDArray[np.bool_], str]] = [
-            (distance > self._range[source], "out_of_range")
+            (distance > self._range.take(source), "out_of_range")
         ]
         rssi = None
         if self._propagation:
