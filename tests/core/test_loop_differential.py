@@ -68,6 +68,10 @@ class Program:
     async def each(self, children):
         return [await self.run(child) for child in children]
 
+    async def after_a_turn(self, node):
+        await asyncio.sleep(0)
+        return await self.run(node)
+
     def spawn(self, coroutine):
         self.spawned.append(asyncio.create_task(coroutine))
         return self.spawned[-1]
@@ -117,8 +121,8 @@ class Program:
                 tasks = [self.spawn(self.run(child)) for child in children]
                 done, _ = await asyncio.wait(tasks, timeout=delay, return_when="FIRST_COMPLETED")
                 return [task in done for task in tasks]
-            case "completed":
-                tasks = [self.spawn(self.run(child)) for child in children]
+            case "completed":  # none may be done already, or the standard loop goes by address
+                tasks = [self.spawn(self.after_a_turn(child)) for child in children]
                 return [await each for each in asyncio.as_completed(tasks)]
             case "shield":
                 return await asyncio.shield(self.spawn(self.each(children)))
@@ -167,7 +171,8 @@ async def outcome(seed, eager):
     ending = await asyncio.gather(
         program.main(generate(random.Random(seed))), return_exceptions=True
     )
-    await asyncio.gather(*program.spawned, return_exceptions=True)
+    for task in program.spawned:  # which may grow meanwhile
+        await asyncio.gather(task, return_exceptions=True)
     return [type(ending[0]).__name__, program.log]
 
 

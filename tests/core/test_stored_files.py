@@ -90,3 +90,13 @@ def test_the_runs_of_a_sweep_share_a_large_copy(project, run, monkeypatch):
     monkeypatch.chdir(project(FILES | {"mission/route.txt": "x" * 100_000}) / "mission")
     one, other = (run("s.toml", unattended=True).folder / "files/mission/route.txt" for _ in "12")
     assert one.samefile(other) and not one.samefile("route.txt")
+
+
+@pytest.mark.parametrize("agent", ["team/air/a.py:main", "team.air.a:main"])
+def test_an_agent_in_a_package_repeats(project, run, agent):
+    code = "from .. import rules\nfrom team import N\nasync def main(me): return rules.M + N"
+    files = {"team/__init__.py": "N = 1", "team/rules.py": "M = 2", "team/air/__init__.py": ""}
+    folder = project({**files, "team/air/a.py": code, "s.toml": f"[[vehicles]]\nagent = '{agent}'"})
+    first = run(folder / "s.toml")
+    shutil.rmtree(folder)
+    assert first.results == run(first.folder).results == {1: 3}

@@ -160,7 +160,8 @@ class AgentHost(Component):
         return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
 
     def _release(self, vehicle: int, why: str) -> None:
-        node = self.nodes[vehicle]
+        if (node := self.nodes.get(vehicle)) is None:  # the start was interrupted
+            return
         node._inbox.close()
         if why:
             node._commander.disable(why)

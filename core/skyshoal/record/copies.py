@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from skyshoal.scenario import Plan, needs
-from skyshoal.scenario.modules import is_library
+from skyshoal.scenario.modules import import_roots, is_library
 from skyshoal.scenario.stored import FILES, INDEX, Index, repeated_run
 
 MOST_DATA_BYTES = 20_000_000
@@ -46,7 +46,8 @@ def store_files(plan: Plan, folder: Path, linked: bool) -> list[str]:
         """With the drive as a folder, for systems that have several."""
         return Path("/", path.drive.strip(":\\"), *path.parts[1:])
 
-    root = os.path.commonpath(map(absolute, [*bases, *(file.parent for file in files)]))
+    roots = [import_roots(file)[-1] for file in code]  # so that packages keep their names
+    root = os.path.commonpath(map(absolute, [*bases, *(file.parent for file in files), *roots]))
 
     def place_of(path: Path) -> str:
         return absolute(Path(os.path.normpath(path))).relative_to(root).as_posix()

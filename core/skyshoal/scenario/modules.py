@@ -37,10 +37,10 @@ def is_library_name(name: str) -> bool:
 
 def import_roots(file: Path) -> list[Path]:
     """Where a file's imports are looked for: its folder, then the one that holds its package."""
-    root = file.parent
+    root, package = file.parent, ""
     while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root = root.parent
-    return list(dict.fromkeys([file.parent, root]))
+        root, package = root.parent, root.name
+    return [file.parent, root] if package and not is_library_name(package) else [file.parent]
 
 
 class UserModules:

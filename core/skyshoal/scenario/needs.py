@@ -68,6 +68,8 @@ def follow(files: Iterable[Path]) -> tuple[set[Path], set[Path], set[str]]:
         if file in code or not file.is_file():
             continue
         code.add(file)
+        packages = file.parents[: file.parents.index(import_roots(file)[-1])]
+        pending += [(package / "__init__.py", roots) for package in packages]
         mentions = _mentions(file.read_bytes())
         patterns |= mentions.patterns
         for pattern in mentions.patterns:
@@ -146,7 +148,6 @@ def _mentions(source: bytes) -> _Mentions:
             found.patterns.add(pattern)
             if isinstance(node, ast.BinOp | ast.Call):  # plainly a path, so it may be a folder
                 found.patterns.add(f"{pattern}/")
-    found.modules.add(".__init__")
     return found
 
 
