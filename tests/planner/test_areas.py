@@ -117,10 +117,11 @@ def test_each_format_gives_the_field_without_its_pond(saved, suffix):
         (FLIGHTS / "field.kml").read_text(),
         (FLIGHTS / "field.poly").read_text(),
         (FLIGHTS / "field.poly").read_text().replace(".", ","),
+        (FLIGHTS / "field.poly").read_text().replace("\n", "\r"),
         lines(lat_lon(FIELD), ", "),
         "10.0002\t20.0003\n" + lines([corner[::-1] for corner in FIELD], "\t"),
     ],
-    ids=["kml", "poly", "decimal commas", "csv", "fence with a return point"],
+    ids=["kml", "poly", "decimal commas", "CR", "csv", "fence with a return point"],
 )
 def test_a_field_of_80_by_50_metres_has_40_cells(saved, text):
     assert set(read_area(saved(text), 10).cells) == cells(0, 0, 8, 5)
@@ -188,10 +189,11 @@ def test_damaged_files_are_read_or_refused_cleanly(tmp_path_factory, suffix, whe
         (kml(FIELD, [*POND[:2], POND[3], POND[2]]), r"hole 1 of placemark 1 \('Long Acre'\)"),
         (kml(FIELD, POND).replace("20.", "20,"), "Long Acre.*write each corner"),
         (kml(FIELD, POND).replace("Polygon", "LineString"), "no polygon"),
+        (qgc_plan().replace("10.0,", "null,", 1), "fence polygon 1: a latitude"),
         ("10.0 20.0\n10.1\n", "line 2"),
         (fence_list((5001, 4, (10, 20))), "item 0 has 1 of its 4 corners"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_refusal_names_the_feature(saved, text, cause):
     with pytest.raises(ScenarioError, match=cause):

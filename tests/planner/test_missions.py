@@ -204,6 +204,7 @@ def test_every_kind_of_vehicle_flies_splines_circles_and_a_return(fly, backend):
         ([TAKEOFF, do(Cmd.JUMP, 9, 1)], {}, "item 2: there is no item 9"),
         ([TAKEOFF, do(Cmd.JUMP_TO_TAG, 9, 1)], {}, "item 2: there is no tag 9"),
         ([TAKEOFF, do(Cmd.JUMP, 2, -1)], {}, "item 2: it jumps for ever"),
+        ([TAKEOFF, do(Cmd.JUMP, 4, -1), at(9, 0, 5), do(Cmd.JUMP, 2, -1)], {}, "jumps for ever"),
         ([], {}, "nothing to fly"),
         ([TAKEOFF], {"params": {"speed": 0}}, "`speed` must be above 0"),
         ([TAKEOFF], {"params": {"file": "nowhere.plan"}}, "nowhere.plan"),

@@ -1,5 +1,6 @@
 """Where each drone starts, and how drones get to the fields in which none does."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -39,9 +40,7 @@ def _largest_part(grid: Grid, field: list[Cell]) -> list[Cell]:
 
 
 def _crossings(area: Area, reached: set[Cell], waiting: list[list[Cell]]) -> set[Cell]:
-    """Joins the nearest waiting field to those reached, by the shortest way, until none is left."""
-    from scipy.sparse.csgraph import dijkstra
-
+    """The cells under the shortest ways that join the waiting fields to those reached."""
     width, height = shape = np.max(area.cells, axis=0) + 1 + 2 * _MARGIN
     x, y = np.mgrid[:width, :height] - _MARGIN
     # A cell's corners are within 0.71 of its centre.
@@ -51,23 +50,41 @@ def _crossings(area: Area, reached: set[Cell], waiting: list[list[Cell]]) -> set
         return np.ravel_multi_index(tuple(np.transpose(cells) + _MARGIN), shape)
 
     clear.flat[numbers(area.cells)] = True
-    graph, sources = _graph(clear), numbers(sorted(reached))
-    targets = [numbers(field) for field in waiting]
+    field_of = np.full(clear.size, -1)
+    for number, field in enumerate([sorted(reached), *waiting]):
+        field_of[numbers(field)] = number
     crossed: set[Cell] = set()
-    while targets:
-        cost, before, _ = dijkstra(graph, False, sources, return_predecessors=True, min_only=True)
-        field = targets.pop(int(np.argmin([cost[target].min() for target in targets])))
-        way = [field[cost[field].argmin()]]
-        if np.isinf(cost[way[0]]):
-            break
+    for way in _spanning_ways(_graph(clear), field_of):
+        cells = zip(x.flat[way].tolist(), y.flat[way].tolist(), strict=True)
+        for (x0, y0), (x1, y1) in pairwise(cells):
+            crossed |= {(x0, y0), (x0, y1), (x1, y0)}  # a diagonal move needs the cells beside it
+    return crossed - set(area.cells)
+
+
+def _spanning_ways(graph: Any, field_of: Any) -> Iterator[list[int]]:
+    """A minimum spanning tree of the fields, from one search that spreads from them all."""
+    from scipy.cluster.hierarchy import DisjointSet
+    from scipy.sparse.csgraph import dijkstra
+
+    sources = np.flatnonzero(field_of >= 0)
+    cost, before, source = dijkstra(graph, False, sources, return_predecessors=True, min_only=True)
+    nearest = np.where(source >= 0, field_of[np.maximum(source, 0)], -1)
+
+    def back(node: int) -> list[int]:
+        way = [node]
         while before[way[-1]] >= 0:
             way.append(before[way[-1]])
-        for (x0, y0), (x1, y1) in pairwise(
-            zip(x.flat[way].tolist(), y.flat[way].tolist(), strict=True)
-        ):
-            crossed |= {(x0, y0), (x0, y1), (x1, y0)}  # a diagonal move needs the cells beside it
-        sources = np.concatenate([sources, field, way])
-    return crossed - set(area.cells)
+        return way
+
+    # Each way between two fields has a move from where one is nearest to where the other is.
+    moves = graph.tocoo()
+    border = nearest[moves.row] != nearest[moves.col]
+    starts, ends = moves.row[border], moves.col[border]
+    order = np.argsort(cost[starts] + moves.data[border] + cost[ends], kind="stable")
+    joined = DisjointSet(range(field_of.max() + 1))
+    for start, end in zip(starts[order], ends[order], strict=True):
+        if joined.merge(nearest[start], nearest[end]):
+            yield back(start)[::-1] + back(end)
 
 
 def _graph(clear: Any) -> Any:

@@ -40,7 +40,7 @@ def _read(path: Path, size: float) -> Area:
         return divide(stations.read_plan(text) if is_plan else geojson.read_shapes(text), size)
     if text.split()[-1].upper() == "END":
         return divide(stations.read_osmosis(text), size)
-    if re.search(r"^[ \t]*[-+]?\d", text, re.MULTILINE):
+    if any(re.match(r"[-+]?\d", words[0]) for _, words in files.rows(text)):
         return divide(stations.read_corners(text), size)
     return _from_grid(text)
 

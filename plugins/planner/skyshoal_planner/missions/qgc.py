@@ -152,7 +152,9 @@ def _landing_pattern(entry: _ComplexItem) -> list[Item]:
     ]
 
 
-def _zone(name: str, inclusion: bool, places: Iterable[_Place]) -> Zone:
+def _zone(name: str, inclusion: bool, places: list[_Place]) -> Zone:
+    if any(value is None or value != value for place in places for value in place[:2]):
+        raise ScenarioError(f"{name}: a latitude or a longitude is missing. Draw it again.")
     corners = [_at(place, name) for place in places]
     return Zone(name, inclusion, [(corner.lat, corner.lon) for corner in corners])
 

@@ -9,7 +9,6 @@ from skyshoal import ScenarioError
 from skyshoal_planner.missions.items import Cmd, Item
 
 _FOR_EVER = -1
-_MOST_IDLE_JUMPS = 255
 
 
 class Stage(NamedTuple):
@@ -29,13 +28,14 @@ def stages(items: Sequence[Item], most_repeats: float = math.inf) -> Iterator[St
     }
     # As in ArduPilot 4.6, an inner loop that has run out stays so on the outer loop's next lap.
     taken: Counter[int] = Counter()
-    index = idle_jumps = 0
+    idle_jumps: set[int] = set()  # the endless ones taken since the last move
+    index = 0
     alongside: list[Item] = []
     while index < len(items):
         item, index = items[index], index + 1
         if item.navigates:
             yield Stage(item, alongside)
-            alongside, idle_jumps = [], 0
+            alongside, idle_jumps = [], set()
         elif item.command not in (Cmd.JUMP, Cmd.JUMP_TO_TAG):
             alongside.append(item)
         else:
@@ -44,12 +44,12 @@ def stages(items: Sequence[Item], most_repeats: float = math.inf) -> Iterator[St
             if target is None:
                 kind = "item" if item.command == Cmd.JUMP else "tag"
                 raise ScenarioError(f"item {item.number}: there is no {kind} {name} to jump to")
-            if repeats == _FOR_EVER and not any(items[n].navigates for n in range(target, index)):
-                idle_jumps += 1
-                if idle_jumps > _MOST_IDLE_JUMPS:
+            if repeats == _FOR_EVER:
+                if index in idle_jumps:
                     raise ScenarioError(f"item {item.number}: it jumps for ever, and never moves")
-            elif repeats == _FOR_EVER and taken[index] >= most_repeats:
-                return
+                if taken[index] >= most_repeats:
+                    return
+                idle_jumps.add(index)
             if repeats == _FOR_EVER or taken[index] < min(repeats, most_repeats):
                 taken[index] += 1
                 index = target
