@@ -126,7 +126,7 @@ def _watch(link):
             case "STATUSTEXT" if message.text.startswith("Disarming"):
                 break
             case "HEARTBEAT" if message.custom_mode != _AUTO:
-                problem = "a failsafe leaves AUTO"
+                problem = "it changes to another mode"
     if max((row[3] for row in track), default=0) < 0.5:
         problem = "it never takes off"
     return {"track": track, "reached": sorted(reached), "problem": problem}

@@ -243,6 +243,22 @@ def test_a_terrain_frame_follows_the_ground():
         steps([TAKEOFF, at(100, 0, 10)], world=Hill)
 
 
+def test_a_circle_about_the_vehicle_starts_behind_it_and_keeps_the_last_radius():
+    half = do(Cmd.LOITER_TURNS, 0.5, 0, -20)
+    route = corners([TAKEOFF, at(50, 0, 10), half, at(50, 100, 10, Cmd.LOITER_TURNS, 1)])
+    assert route[1] == (30, 0, 10) and route[2][1] < 0 and (70, 0, 10) in route
+    assert np.hypot(route[-1][0] - 50, route[-1][1] - 100) == pytest.approx(20, abs=0.7)
+
+
+@pytest.mark.needs("arducopter")
+@pytest.mark.unpackaged
+def test_it_flies_on_the_firmware_too(fly, scenario):
+    quick = {"backend": "ardupilot", "loop_rate": 50}
+    assert fly("blank-home", **quick).track[-1] == pytest.approx([40, 40, 0], abs=1)
+    with pytest.raises(ScenarioError, match="below the ground"):
+        resolve(scenario([TAKEOFF, at(9, 0, -5)], **quick), Registry())
+
+
 def test_an_inner_loop_runs_out_for_good():
     a, b, c = at(1, 0, 10), at(2, 0, 10), at(3, 0, 10)
     route = corners([TAKEOFF, a, b, do(Cmd.JUMP, 3, 1), c, do(Cmd.JUMP, 2, 1)])

@@ -95,7 +95,7 @@ class Route:
         """The direction of the last leg, or zero after a stop."""
         self._changes: list[tuple[float, float, Item]] = []
         """Changes of speed that wait: for so many seconds, and until so near the waypoint."""
-        self._radius = _CIRCLE_RADIUS
+        self._radius, self._facing = _CIRCLE_RADIUS, Vec3(0, 1)
         self.warnings: list[str] = []
         self._speeds: dict[str, float | None] = {}
         self._reset_speeds()
@@ -261,6 +261,8 @@ class Route:
         self._radius = int(abs(signed_radius)) or self._radius
         radius = max(self._radius, _PLANE_CIRCLE * self._can.turn_radius)
         east, north, _ = self._here - centre
+        if math.hypot(east, north) < 0.1:  # from the centre, it backs out to the edge
+            east, north, _ = self._facing * -1
         edge, *rest = curves.circle(
             centre,
             radius,
@@ -274,6 +276,7 @@ class Route:
             speed = min(self._turning_speed(radius), _CIRCLE_RATE * radius)
         for point in rest:
             yield self._leg(point, speed)
+        self._facing = centre - self._here
 
     def _return(self) -> Iterator[Step]:
         """Climbs, flies home or to a nearer rally point, pauses, and lands."""
@@ -366,6 +369,8 @@ class Route:
                 f"{can.ceiling:g}. Check its height and frame"
             )
         self._fence.check(self._here, end)
+        if math.dist(end[:2], self._here[:2]) > 0.1:
+            self._facing = end - self._here
         self._here = end
 
     def _stop(self, seconds: float = 0.0) -> Wait:
