@@ -91,6 +91,8 @@ class Estimate(NamedTuple):
 
     name: str
     function: Ref
+    option_help: str | None = None
+    """With this, it runs only when `check` is given the flag of its name. Raising fails `check`."""
 
 
 class ComponentKind(NamedTuple):

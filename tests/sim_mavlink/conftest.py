@@ -60,10 +60,17 @@ class Bench(threading.Thread):
 
     def __init__(self, sources, transport, cleanup):
         super().__init__(daemon=True)
-        self.sources, self.noise, self.cut = sources, b"", False
+        self.sources, self.noise = sources, b""
         self.heard, self.latest, self.ready = [], {}, threading.Event()
         self._pilot, self._stopping = [], False
-        self._client = getattr(self, f"_open_{transport}")(cleanup)
+        self._cleanup, self._clients = cleanup, [getattr(self, f"_open_{transport}")(cleanup)]
+
+    def second_url(self):
+        """Another way to the same autopilots, as a router gives."""
+        first = self.url
+        self._clients.append(self._open_udp(self._cleanup))
+        second, self.url = self.url, first
+        return second
 
     def _open_udp(self, cleanup):
         bound = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
@@ -97,20 +104,21 @@ class Bench(threading.Thread):
         up.robust_parsing = down.robust_parsing = True
         while not self._stopping:
             time.sleep(0.004)
-            with contextlib.suppress(OSError):
-                while data := self._client.read():
-                    self.heard += up.parse_buffer(data) or ()
-                    for source in self.sources:
-                        source.write(data)
+            for client in self._clients:
+                with contextlib.suppress(OSError):
+                    while data := client.read():
+                        self.heard += up.parse_buffer(data) or ()
+                        for source in self.sources:
+                            source.write(data)
             while self._pilot:
                 self.sources[0].write(self._pilot.pop(0).pack(mav.MAVLink(None, 254, 190)))
             for source in self.sources:
                 while data := source.read():
                     for message in down.parse_buffer(data) or ():
                         self._watch(message)
-                    if not self.cut:
+                    for client in self._clients:
                         with contextlib.suppress(OSError):
-                            self._client.write(self.noise + data)
+                            client.write(self.noise + data)
 
     def _watch(self, message):
         self.latest[message.get_type()] = message
@@ -151,7 +159,7 @@ class Bench(threading.Thread):
 def benches(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
 
-        def make(kind="stand-in", transport="udp", systems=(1,), position=(0, 0, 0)):
+        def make(kind="stand-in", transport="udp", systems=(1,), position=(0, 0, 0), **settings):
             if kind == "stand-in":
                 sources = [OnTheWallClock(system) for system in systems]
             else:
@@ -159,7 +167,7 @@ def benches(tmp_path_factory):
                 for system in systems:
                     spec = SimpleNamespace(id=system, position=Vec3(*position), heading=0.0)
                     spec.settings = ArduPilotSettings(
-                        physics="sitl", parameters={"FENCE_ENABLE": 1}
+                        physics="sitl", **({"parameters": {"FENCE_ENABLE": 1}} | settings)
                     )
                     launched = launch(spec, Origin(), tmp_path_factory.mktemp("sitl"), cleanup)
                     sources.append(LoopbackPort(launched.mavlink))
@@ -198,6 +206,12 @@ def fields(kind, tmp_path_factory):
             return cleanup.enter_context(Field(copter).connected())
 
         yield make
+
+
+@pytest.fixture
+def fly(run):
+    """Runs an agent on a field, with consent."""
+    return lambda field, agent, **keys: run(field.scenario(agent, **keys), allow_arming=True)
 
 
 @pytest.fixture

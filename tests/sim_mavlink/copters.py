@@ -191,7 +191,8 @@ class StandIn:
             self.flying, self._still_since = False, self.now
 
     def _report(self, name):
-        stamp, fence = round(self.now * 1000), self._value("FENCE_ENABLE")
+        stamp = round(self.now * 1000)
+        fence = self._value("FENCE_ENABLE") and self._value("FENCE_ACTION")
         (east, north, up), (v_east, v_north, v_up) = self.position, self.velocity * 100
         if name == "HEARTBEAT":
             status = mav.MAV_STATE_ACTIVE if self.flying else mav.MAV_STATE_STANDBY

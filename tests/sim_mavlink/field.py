@@ -44,6 +44,14 @@ class Moment(NamedTuple):
     armed: bool
 
 
+class _InFlight(NamedTuple):
+    due: float
+    order: int
+    sent_at: float
+    message: object
+    frame: bytes
+
+
 class _Cutter:
     """Cuts a stream into messages."""
 
@@ -67,6 +75,8 @@ class Field:
         self.station = None
         """Its system id, while it sends heartbeats."""
         self.sent, self.track, self.downlink_bytes = [], [], 0
+        self.received = []
+        """When each message reached Skyshoal, when the copter sent it, and the message."""
         self.each_step = lambda: None
         self._random, self._order = random.Random(seed), itertools.count()
         self._queues = {"up": [], "down": []}
@@ -98,8 +108,8 @@ class Field:
             frame = beat.pack(mav.MAVLink(None, self.station, 190))
             self.copter.write(frame)
             self._carry("down", beat, frame)  # ArduPilot passes heartbeats on to its other ports
-        while frame := self._take("up"):
-            self.copter.write(frame)
+        while due := self._take("up"):
+            self.copter.write(due.frame)
         self.copter.advance(STEP)
         self.now = round(self.now + STEP, 6)
         for message in self._cutters["down"].cut(b"".join(iter(self.copter.read, b""))):
@@ -158,7 +168,10 @@ class Field:
     # Skyshoal's end of the link.
 
     def read(self):
-        return self._take("down")
+        if not (due := self._take("down")):
+            return b""
+        self.received.append((self.now, due.sent_at, due.message))
+        return due.frame
 
     def write(self, data):
         for message in self._cutters["up"].cut(data):
@@ -181,8 +194,9 @@ class Field:
                 if fault.repeat is not None:
                     delays.append(delays[0] + fault.repeat)
         for delay in delays:
-            heapq.heappush(self._queues[direction], (self.now + delay, next(self._order), frame))
+            entry = _InFlight(self.now + delay, next(self._order), self.now, message, frame)
+            heapq.heappush(self._queues[direction], entry)
 
     def _take(self, direction):
         queue = self._queues[direction]
-        return heapq.heappop(queue)[2] if queue and queue[0][0] <= self.now + 1e-6 else b""
+        return heapq.heappop(queue) if queue and queue[0].due <= self.now + 1e-6 else None

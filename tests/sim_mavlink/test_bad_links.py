@@ -16,11 +16,6 @@ from skyshoal_sim_mavlink.link import mav
 from skyshoal_sim_mavlink.raw import Mavlink
 
 
-@pytest.fixture
-def fly(run):
-    return lambda field, agent, **keys: run(field.scenario(agent, **keys), allow_arming=True)
-
-
 async def until(done):
     while not done():
         await asyncio.sleep(0.1)
@@ -53,7 +48,7 @@ def test_the_floor_stops_all_but_takeoff_and_landing(field, fly):
         await me.land()
 
     result = fly(field, agent, floor=5)
-    assert any("stopped at `floor`" in text for text in result.summary["warnings"])
+    assert any("velocity was reduced" in text for text in result.summary["warnings"])
     assert not field.armed and field.hardest_contact < 0.8
 
 

@@ -37,6 +37,8 @@ class Network(LifeCycle, ABC, Generic[S]):
     wall_clock = False
     hardware = False
     """True if it drives real radios. The run then cannot be paused or swept."""
+    can_be_real = False
+    """True if some settings make it `hardware`. `skyshoal fly` keeps a network that is either."""
     reproducible = True
     min_delay_ns = 0
     """No packet arrives sooner than this after its send. Read again after `configure`."""

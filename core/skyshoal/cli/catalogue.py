@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from skyshoal import hooks
+from skyshoal.cli.options import add_options
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.registry import Registry
 from skyshoal.scenario import Scenario, Shared, resolve
@@ -20,14 +21,26 @@ def check(
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `run`.")
     ] = None,
+    **flags: bool,
 ) -> None:
     """Check a scenario without running it."""
     registry = Registry()
     plan = resolve(Scenario.load(scenario, registry).set(set_ or ()), registry)
     print(f"{plan.label}: ok. Vehicles: {len(plan.vehicles):,}. Networks: {len(plan.networks)}.")
     for estimate in registry.estimates.values():
-        for line in hooks.resolve(estimate.function)(plan):
-            print(line)
+        if not estimate.option_help or flags.get(estimate.name):
+            for line in hooks.resolve(estimate.function)(plan):
+                print(line)
+
+
+add_options(
+    check,
+    [
+        hooks.RunOption(estimate.name, estimate.option_help)
+        for estimate in Registry().estimates.values()
+        if estimate.option_help
+    ],
+)
 
 
 def examples() -> None:

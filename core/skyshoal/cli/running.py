@@ -1,12 +1,11 @@
 """`skyshoal run`."""
 
-import inspect
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from skyshoal.cli.options import add_options
 from skyshoal.console import run_and_show
 from skyshoal.registry import Registry
 
@@ -42,23 +41,4 @@ def run(
     )
 
 
-def _add_plugins_options() -> None:
-    """typer reads the signature, so the plugins' options take the place of `**options` there."""
-    *parameters, _ = inspect.signature(run).parameters.values()
-    taken = {parameter.name.rstrip("_") for parameter in parameters}
-    for name, summary, metavar, kind in Registry().options.values():
-        if name in taken:
-            print(
-                f"warning: a plugin offers --{name}, a name that `run` has taken", file=sys.stderr
-            )
-            continue
-        option = typer.Option(f"--{name.replace('_', '-')}", help=summary, metavar=metavar)
-        annotation: Any = Annotated[(kind | None) if metavar else bool, option]
-        run.__annotations__[name] = annotation
-        default = None if metavar else False
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters.append(inspect.Parameter(name, keyword, default=default, annotation=annotation))
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-
-
-_add_plugins_options()
+add_options(run, Registry().options.values())

@@ -46,6 +46,7 @@ _KEY_NEEDED = (
 
 
 class Udp(Network[UdpSettings]):
+    can_be_real = True
     wall_clock = True
 
     def __init__(self, spec: NetworkSpec[UdpSettings], context: NetworkContext) -> None:

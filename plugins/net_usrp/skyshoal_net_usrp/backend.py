@@ -33,6 +33,7 @@ _LAG_TO_REPORT = 0.25
 
 
 class Usrp(Network[UsrpSettings]):
+    can_be_real = True
     reproducible = False
     """GNU Radio's sums round differently from one processor, and one run, to the next."""
 

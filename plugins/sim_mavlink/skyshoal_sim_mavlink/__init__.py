@@ -1,6 +1,6 @@
 """Real autopilots: ArduPilot's firmware in simulation, and vehicles over MAVLink."""
 
-from skyshoal.hooks import Backend, Check, CliCommand, RunOption, hookimpl
+from skyshoal.hooks import Backend, Check, CliCommand, Estimate, RunOption, hookimpl
 
 SKYSHOAL_API = 1
 
@@ -33,6 +33,12 @@ def skyshoal_options() -> list[RunOption]:
 @hookimpl
 def skyshoal_commands() -> list[CliCommand]:
     return [CliCommand("fly", "Run one agent on its real vehicle.", f"{__name__}.fly:fly")]
+
+
+@hookimpl
+def skyshoal_estimates() -> list[Estimate]:
+    summary = "Also read each real vehicle's autopilot, without arming, and say what to change."
+    return [Estimate("preflight", f"{__name__}.check:preflight", summary)]
 
 
 @hookimpl

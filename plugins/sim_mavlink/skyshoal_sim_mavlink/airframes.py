@@ -43,7 +43,7 @@ class Copter(ArduPilotFirmware):
         **{"RTL": 6, "LAND": 9, "POSHOLD": 16, "BRAKE": 17, "SMART_RTL": 21, "AUTO_RTL": 27},
     }
     parameters: ClassVar = {**_WAYPOINT_LIMITS, "velocity_lasts": {"GUID_TIMEOUT": 1.0}}
-    sets_vertical_speeds = True
+    sets_vertical_speeds = retreat_lands = True
     _knows_all_targets = True
     _judged: Message | None = None
 
@@ -77,7 +77,8 @@ class Copter(ArduPilotFirmware):
         if report is self._judged:
             return False
         self._judged = report
-        if not (self._knows_all_targets and self.is_guided and self.autopilot.armed):
+        # On the ground it may still report a target from an earlier flight.
+        if self.on_ground or not (self._knows_all_targets and self.is_guided):
             return False
         return all(apart(report, ours) > 2 for ours in reversed(self.targets))
 

@@ -206,29 +206,34 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
     def _affordable_rate(self, vehicle: RealVehicle) -> float:
         link, settings = vehicle.autopilot.link, vehicle.spec.settings
         facts, count, signed = self._facts[link], len(self.links[link]), bool(settings.signing_key)
-        budget = streams.USABLE * facts.rate
-        if rate := streams.fit(settings.position_rate, budget / count, signed):
+        if rate := streams.fit(settings.position_rate, self._share(link), signed):
             return rate
+        most = streams.USABLE * facts.rate // streams.cost(1, signed)
         raise ScenarioError(
             f"vehicles.{vehicle.spec.group}.link_rate: {facts.url} carries {facts.rate:,.0f} B/s, "
-            f"which is enough for {budget // streams.cost(1, signed):.0f} vehicles, not {count}. "
+            f"which is enough for {most:.0f} vehicles, not {count}. "
             "Use a faster link or more of them."
         )
 
     def _measure(self, vehicle: RealVehicle) -> Task[None]:
         """Finds the link's load. On a full link, slows the streams that the autopilot adds."""
-        autopilot, facts = vehicle.autopilot, self._facts[vehicle.autopilot.link]
+        autopilot, link = vehicle.autopilot, vehicle.autopilot.link
+        needed = streams.cost(vehicle.position_rate, bool(vehicle.spec.settings.signing_key))
         for again in (False, True):
-            began, received, kinds = autopilot.now, autopilot.link.received, set[str]()
+            began, received, surplus = autopilot.now, link.received, Counter[str]()
             for _ in autopilot.wait(_ROLL_CALL):
                 yield
-                kinds.update(message.get_type() for message in autopilot.arrived)
-            load = facts.load = (autopilot.link.received - received) / (autopilot.now - began)
-            if again or load <= streams.USABLE * facts.rate:
+                for message in filter(streams.is_surplus, autopilot.arrived):
+                    surplus[message.get_type()] += len(message.get_msgbuf())
+            seconds = autopilot.now - began
+            self._facts[link].load = (link.received - received) / seconds
+            if again or needed + surplus.total() / seconds <= self._share(link):
                 return
-            yield from streams.request(
-                autopilot, dict.fromkeys(streams.surplus(kinds), _SURPLUS_RATE)
-            )
+            yield from streams.request(autopilot, dict.fromkeys(surplus, _SURPLUS_RATE))
+
+    def _share(self, link: Link) -> float:
+        """Bytes a second for each vehicle's telemetry."""
+        return streams.USABLE * self._facts[link].rate / len(self.links[link])
 
     def _address(self, spec: VehicleSpec[MavlinkSettings]) -> tuple[str, int | None]:
         settings = spec.settings

@@ -62,13 +62,16 @@ class Fence(NamedTuple):
     ) -> Vec3:
         """As much of `wanted` as leaves it inside, should no later command ever arrive.
 
-        `lasts` is the time after which the autopilot gives a velocity up.
+        The autopilot gives a velocity up after `lasts` seconds. A link that stalls can spend that
+        twice: on the last command before the stall, and on the last that was queued in it.
         """
-        start = place + velocity * (age + _REACTION)
+        start, seconds = place + velocity * (age + _REACTION), 2 * lasts + age
 
         def end(share: float) -> Vec3:
             sent = wanted * share
-            return start + braking.distance(velocity - sent) + sent * lasts + braking.distance(sent)
+            return (
+                start + braking.distance(velocity - sent) + sent * seconds + braking.distance(sent)
+            )
 
         # Where stopping leaves it outside already, whatever makes that no worse is allowed.
         stop = start + braking.distance(velocity)

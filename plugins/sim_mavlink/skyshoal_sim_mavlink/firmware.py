@@ -26,6 +26,8 @@ class Firmware:
     """The mode in which it takes our targets and velocities. Empty if it takes no commands."""
     velocity_lasts = math.inf
     """Seconds after the last velocity at which it stops by itself."""
+    retreat_lands = False
+    """Whether `retreat` ends with it disarmed."""
 
     def __init__(self, autopilot: Autopilot, origin: Origin, simulated: bool) -> None:
         self.autopilot, self.origin, self.simulated = autopilot, origin, simulated
@@ -33,7 +35,7 @@ class Firmware:
         self.fence = Fence()
         self.setpoint_period = 0.0
         """The least time between targets or velocities, on a slow link."""
-        self.landing = self.held_by_floor = False
+        self.landing = self.slowed_by_fence = False
         self._setpoint_at = -math.inf
 
     # What each firmware does its own way.
@@ -202,5 +204,5 @@ class Firmware:
             return wanted
         state = self.position, self.velocity, self.braking, self.position_age
         allowed = self.fence.limit(wanted, *state, self.velocity_lasts)
-        self.held_by_floor |= wanted.up < -0.2 < allowed.up
+        self.slowed_by_fence |= allowed.distance(wanted) > 0.1
         return allowed

@@ -177,9 +177,11 @@ class Fleet(Simulator[S], Generic[S, V]):
         states.position[rows] = positions = np.column_stack((east, north, up))
         states.velocity[rows] = table[:, 3:6]
         columns = states.heading, states.roll, states.pitch, states.current, states.voltage
-        for column, values in zip((*columns, states.pressure), table.T[6:], strict=True):
+        for column, values in zip(
+            (*columns, states.battery, states.pressure), table.T[6:], strict=True
+        ):
             column[rows] = values
-        states.energy[:] += states.current * states.voltage * elapsed
+        states.energy[rows] += (states.current * states.voltage)[rows] * elapsed
         for row, position in zip(rows, positions.tolist(), strict=True):
             firmware = self.members[row].firmware
             firmware.position, states.phase[row] = Vec3(*position), firmware.phase
@@ -226,7 +228,9 @@ def _readings(firmware: Firmware) -> tuple[float, ...]:
         *(place.lat / 1e7, place.lon / 1e7, firmware.height),
         *firmware.velocity,
         *(attitude.yaw % math.tau, attitude.roll, attitude.pitch),
-        # With no battery monitor these are -1 and 65535.
-        *(max(power.current_battery, 0) / 100, power.voltage_battery % 65535 / 1000),
+        # What it does not measure is -1 or 65535. ArduPilot gives 0 V with no battery monitor.
+        math.nan if power.current_battery == -1 else power.current_battery / 100,
+        power.voltage_battery % 65535 / 1000 or math.nan,
+        math.nan if power.battery_remaining < 0 else power.battery_remaining / 100,
         barometer.press_abs * 100 if barometer else math.nan,
     )

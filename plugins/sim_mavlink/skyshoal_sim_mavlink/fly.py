@@ -1,5 +1,6 @@
 """`skyshoal fly`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,8 @@ import typer
 
 from skyshoal import Scenario
 from skyshoal.console import run_and_show
+from skyshoal.hooks import Backend, resolve
+from skyshoal.registry import Registry
 from skyshoal_sim_mavlink import CONSENT
 
 
@@ -25,19 +28,31 @@ def fly(
 ) -> None:
     """Run one vehicle's agent against its autopilot, on the real network.
 
-    Vehicles that are not `static` get the backend `mavlink`, and networks that are not `usrp`
+    Simulated vehicles that are not `static` get the backend `mavlink`, and simulated networks
     get `udp`, unless --set says otherwise.
     """
-    source = Scenario.load(scenario)
+    registry = Registry()
+    source = Scenario.load(scenario, registry)
     networks, groups = source.table.get("networks") or {"*": {}}, source.table.get("vehicles")
     real: dict[str, object] = {}
     for name, network in networks.items() if isinstance(networks, dict) else ():
-        if isinstance(network, dict) and network.get("backend") != "usrp":
+        if isinstance(network, dict) and not _can_be_real(network, registry.networks):
             real[f"networks.{name}.backend"] = "udp"
     for number, group in enumerate(groups if isinstance(groups, list) else ()):
-        if isinstance(group, dict) and group.get("backend") != "static":
+        if not isinstance(group, dict) or group.get("backend") == "static":
+            continue
+        if group.get("backend") == "mavlink" or not _can_be_real(group, registry.vehicles):
             real[f"vehicles.{number}.backend"] = "mavlink"
             if url:
                 real |= {f"vehicles.{number}.urls": None, f"vehicles.{number}.url": url}
     options: dict[str, Any] = {"out": out, "only": [vehicle], "allow_arming": allow_arming}
     run_and_show(source.set(real), quiet=quiet, set=changes or (), **options)
+
+
+def _can_be_real(table: Mapping[str, Any], backends: Mapping[str, Backend]) -> bool:
+    if (name := table.get("backend")) is None:
+        return False
+    if not (backend := backends.get(str(name))):
+        return True  # perhaps its plugin is missing, which the run will say
+    factory = resolve(backend.factory)
+    return bool(factory.hardware or getattr(factory, "can_be_real", False))

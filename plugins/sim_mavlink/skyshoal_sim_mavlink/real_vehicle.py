@@ -22,6 +22,7 @@ NO_CONSENT = (
     "this autopilot may be real, so it is not armed or commanded without consent. "
     "Pass --allow-arming (in Python, allow_arming=True)."
 )
+_SLOWED = "its velocity was reduced, to keep it within `fence_radius`, `ceiling` and `floor`"
 _OFF_PATH = 0.6
 """Metres by which a path's targets may lie beyond it, and so beyond the fence."""
 _OVERSHOOT = 2.0
@@ -80,8 +81,10 @@ class RealVehicle(Vehicle):
             authority.hand_to(Holder.PILOT, "a ground station sent it to a target of its own")
         super().supervise()
         if authority.holder is Holder.AGENT and self.consent and self.autopilot.armed:
-            if firmware.held_by_floor:
-                self._warn_once(f"its descent was stopped at `floor` = {firmware.fence.floor:g} m")
+            if not authority.allows(Effect.ACTS, self.autopilot.now):
+                self._warn_once("commands were held back for a time, as its telemetry was stale")
+            if firmware.slowed_by_fence:
+                self._warn_once(_SLOWED)
             for finding in self.preflight.lapses():
                 self._warn_once(finding.sentence)
             if breach := self._breach():
@@ -115,7 +118,7 @@ class RealVehicle(Vehicle):
 
     def finish(self) -> Task[None]:
         """After the run. Leaves it safe if it is still ours, and says how it was left."""
-        authority, autopilot = self.authority, self.autopilot
+        authority, autopilot, firmware = self.authority, self.autopilot, self.firmware
         self.supervise()
         if authority.ours and authority.may_be_armed:
             self._send_home("the run is over")
@@ -128,9 +131,12 @@ class RealVehicle(Vehicle):
             return
         if not autopilot.armed:
             return
-        mode = self.firmware.mode_name(autopilot.mode)
+        mode = firmware.mode_name(autopilot.mode)
         self._tell(f"the run is over, so it was left in mode {mode}")
-        if self.preflight.watches_us and authority.holder is not Holder.SKYSHOAL:
+        lands = authority.holder is Holder.AUTOPILOT and (
+            firmware.retreat_lands or firmware.landing
+        )
+        if self.preflight.watches_us and (lands or authority.holder is Holder.PILOT):
             self._tell(
                 "waiting until it disarms, since leaving would set off its ground-station "
                 "failsafe. Press Ctrl-C, twice if need be, to leave now."

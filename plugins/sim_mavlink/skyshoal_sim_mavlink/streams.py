@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from skyshoal_sim_mavlink.autopilot import PROBE_PERIOD, Autopilot, Refusal, Task, long_command
-from skyshoal_sim_mavlink.link import mav
+from skyshoal_sim_mavlink.link import Message, mav
 
 POSITION = "GLOBAL_POSITION_INT"
 USABLE = 0.6
@@ -61,9 +61,9 @@ def fit(position_rate: float, budget: float, signed: bool) -> float | None:
     return None
 
 
-def surplus(kinds: set[str]) -> list[str]:
-    """Of the kinds of message that arrive, the streams that we did not ask for."""
-    return sorted(kinds - {POSITION, *STREAMS, *_NOT_STREAMS})
+def is_surplus(message: Message) -> bool:
+    """Whether it is of a stream that we did not ask for."""
+    return message.get_type() not in (POSITION, *STREAMS, *_NOT_STREAMS)
 
 
 def request(autopilot: Autopilot, wanted: dict[str, float]) -> Task[None]:
