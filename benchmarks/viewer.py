@@ -52,6 +52,11 @@ def cpu_seconds(process):
     return usage.ru_utime + usage.ru_stime
 
 
+def page_cpu_seconds(page):
+    metrics = page.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
+
+
 def report(folder):
     usage_of(flock(folder, 60))
     began = time.perf_counter()
@@ -84,10 +89,13 @@ def live_page(folder):
             page.get(run.stderr.readline().split()[1])
             WebDriverWait(page, 120).until(lambda _: page.find_element("id", "play").text == "Run")
             page.execute_script(PROBE)
+            page.execute_cdp_cmd("Performance.enable", {})
+            drawing = -page_cpu_seconds(page)
             page.find_element("id", "play").click()
             began = time.perf_counter()
             watched = cpu_seconds(run)
             seconds = time.perf_counter() - began
+            drawing += page_cpu_seconds(page)
         finally:
             run.kill()
         probe = page.execute_script("return probe")
@@ -114,7 +122,7 @@ def live_page(folder):
     row(
         "That page, drawing the map and the 3-D view: frames that show a new time",
         "10 a second or more",
-        f"{rate:.1f} a second",
+        f"{rate:.1f} a second, at {1000 * drawing / probe['frames']:.0f} ms of the page's CPU each",
         rate >= 10,
     )
 

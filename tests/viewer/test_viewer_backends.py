@@ -32,11 +32,11 @@ TALK = """
 import asyncio
 
 async def talk(me):
-    me.every(0.25, lambda: me.send(3 - me.id, b"hello"))
+    me.every(0.1, lambda: me.send(3 - me.id, b"hello"))
     await asyncio.Future()
 """
 PAIR = """
-duration = 3
+duration = 3000
 networks.air.backend = "link"
 
 [[vehicles]]
@@ -67,10 +67,11 @@ def test_a_backend_is_watched_and_replayed(browser, serve, replay, tmp_path, cha
     out = tmp_path / "run"
     live = serve("run", tmp_path / "pair.toml", "--set", change, "--view", "--out", out, "-q")
     browser.open(live.url)
-    assert live.process.wait(200) == 0
+    browser.until(lambda: browser.totals()["air"]["delivered"] > 10)
+    live.act(do="stop")
+    assert live.process.wait(60) == 0
     browser.until(lambda: browser.text("#status") == "ended")
     result = skyshoal.Result(out)
-    assert result.networks["air"]["delivered"] > 10
     check()
-    replay(result, "time=3")
+    replay(result, "time=3000")
     check()

@@ -1,4 +1,4 @@
-"""A second's traffic comes as several blocks, from the network and from each host of agents."""
+"""A second's traffic may come as several blocks: 0.2.0 wrote one for each host of agents."""
 
 from collections import Counter
 
@@ -6,17 +6,34 @@ import numpy as np
 import pytest
 
 import skyshoal
+from skyshoal.backend import packet_source
 from skyshoal_viewer import links
 from skyshoal_viewer.report.study import Study
+
+
+class Split(skyshoal.Result):
+    """Odd and even senders' outcomes come in blocks of their own."""
+
+    def blocks(self, *topics):
+        for block in super().blocks(*topics):
+            if not block.topic.startswith("outcomes/"):
+                yield block
+                continue
+            for parity in (0, 1):
+                packets = packet_source(block.columns["packet"]) % 2 == parity
+                attempts = packets.repeat(block.columns["count"])
+                rows = dict.fromkeys(["receiver", "later_ns", "reason", "rssi_dbm"], attempts)
+                rows["reasons"] = slice(None)
+                part = {key: each[rows.get(key, packets)] for key, each in block.columns.items()}
+                yield block._replace(columns=part)
 
 
 @pytest.fixture(scope="module")
 def split(tmp_path_factory):
     changes = {"duration": 4, "vehicles.0.count": 30}
     changes |= {"networks.air.loss": 0.2, "networks.air.jitter": 0.01}
-    result = skyshoal.run("flock", set=changes, workers=2, out=tmp_path_factory.mktemp("split"))
-    assert max(Counter(block.time_ns for block in result.blocks("outcomes/")).values()) > 1
-    return result
+    result = skyshoal.run("flock", set=changes, out=tmp_path_factory.mktemp("split"))
+    return Split(result.folder)
 
 
 def test_tables_are_in_order_and_totals_are_the_summarys(split, frame_of):

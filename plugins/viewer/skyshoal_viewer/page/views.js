@@ -51,7 +51,10 @@ class View {
     return { places, spots, spotOf: (id) => this.#spots.get(id) };
   }
 
-  drawScenery(pen, { surroundings }, waters, opacity = 1) {
+  // The sea ends where the terrain does, or without terrain at `extent`.
+  drawScenery(pen, { surroundings }, extent, opacity = 1) {
+    const { terrain } = surroundings;
+    const waters = terrain ? [terrain.east, terrain.north].map((lines) => [lines[0], lines.at(-1)]) : extent;
     if (this.scenery.update(this.camera, surroundings, waters, ...this.size)) pen.image(this.scenery.canvas, opacity);
   }
 
@@ -135,11 +138,10 @@ export class SpaceView extends View {
 
   draw(pen, picture) {
     const { camera, size: [width, height] } = this;
-    const { terrain } = picture.surroundings;
     camera.box = { left: 38, right: width - 22, top: 24, bottom: height - 38 };
     if (this.fitted) camera.fit(picture.bounds);
-    this.drawScenery(pen, picture, terrain ? [terrain.east, terrain.north].map((lines) => [lines[0], lines.at(-1)]) : picture.bounds);
-    drawFloor(pen, camera, picture.bounds, !terrain);
+    this.drawScenery(pen, picture, picture.bounds);
+    drawFloor(pen, camera, picture.bounds, !picture.surroundings.terrain);
     this.drawSwarm(pen, picture, (spots, places) => {
       if (picture.labelled) marks.drawStems(pen, picture, camera, places);
       // The slack covers a pixel's worth of sloping ground, so one that has landed is not hidden.
