@@ -67,6 +67,14 @@ inline void StartReceiving(WifiPhy* phy, Ptr<const WifiPpdu> frame, double watts
 #endif
 }
 
+// Whether a frame was lost because the receiver itself was sending.
+inline bool LostToOwnTransmission(WifiPhyRxfailureReason why) {
+#if NS3_RELEASE >= 42
+    if (why == SIGNAL_DETECTION_ABORTED_BY_TX) return true;
+#endif
+    return why == TXING || why == RECEPTION_ABORTED_BY_TX;
+}
+
 inline double WidthMhz(const WifiPpdu& frame) {
 #if NS3_RELEASE >= 40
     return frame.GetTxChannelWidth();

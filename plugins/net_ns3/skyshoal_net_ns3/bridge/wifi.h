@@ -175,10 +175,8 @@ class Wifi : public Radio {
     }
 
     static Reason Translate(WifiPhyRxfailureReason why) {
+        if (LostToOwnTransmission(why)) return Reason::half_duplex;
         switch (why) {
-        case TXING:
-        case RECEPTION_ABORTED_BY_TX:
-            return Reason::half_duplex;
         case RXING:
         case BUSY_DECODING_PREAMBLE:
         case PREAMBLE_DETECTION_PACKET_SWITCH:
