@@ -53,7 +53,7 @@ class Wpan : public Radio {
 
     struct Transceiver {
         Ptr<LrWpanPhy> phy;
-        Time sendingUntil;
+        Time sendingUntil, hearingUntil;
         Reason macFailure = Reason::retries_spent;
         Reason phyFailure = Reason::phy_error;
     };
@@ -97,7 +97,7 @@ class Wpan : public Radio {
             Simulator::ScheduleWithContext(listener.station, listener.delay, &Wpan::Hear, this,
                                            listener.station, heard);
         }
-        auto frame = *DynamicCast<LrWpanSpectrumSignalParameters>(signal)->packetBurst->Begin();
+        auto frame = FrameOf(signal);
         LrWpanMacHeader header;
         frame->PeekHeader(header);
         if (header.IsData()) {
@@ -114,8 +114,17 @@ class Wpan : public Radio {
         Transceiver& self = m_transceivers[station];
         bool sending = Simulator::Now() < self.sendingUntil;
         self.phyFailure = sending ? Reason::half_duplex : Reason::collision;
+        if (sending || Simulator::Now() < self.hearingUntil) {
+            // Some releases fire no trace for such a frame. A delivery still overrides this.
+            m_flights.Missed(FrameOf(signal)->GetUid(), station, self.phyFailure);
+        }
+        self.hearingUntil = std::max(self.hearingUntil, Simulator::Now() + signal->duration);
         self.phy->StartRx(signal);
         self.phyFailure = Reason::phy_error;
+    }
+
+    static Ptr<Packet> FrameOf(Ptr<SpectrumSignalParameters> signal) {
+        return *DynamicCast<LrWpanSpectrumSignalParameters>(signal)->packetBurst->Begin();
     }
 
     static Reason Translate(WpanStatus status) {
