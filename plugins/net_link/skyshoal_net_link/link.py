@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from skyshoal.backend import SECOND, Fate, Network, Send, SettingError, packet_source
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.neighbours import Neighbours
+from skyshoal_net_link.load import LoadWatch
 from skyshoal_net_link.propagation import Propagation
 from skyshoal_net_link.settings import LinkSettings
 
@@ -39,6 +40,7 @@ class Link(Network[LinkSettings]):
         self._free_at = [0] * len(self.context.states)
         self._bit_dice = self.context.dice("bit errors", self.spec.name)
         self._as_bytes = [array("H", [v]).tobytes() for v in range(len(self.context.states))]
+        self._load = LoadWatch(self.context)
         self.configure(self.spec)
 
     def configure(self, spec: NetworkSpec[LinkSettings]) -> None:
@@ -49,10 +51,13 @@ class Link(Network[LinkSettings]):
                 self._range[vehicle] = radio.range
         self._ranges: list[float] = self._range.tolist()
         self._propagation = None
-        reach = self._range
+        reach = usual_reach = self._range
         if settings.model == "path_loss":
             self._propagation = Propagation(settings, spec.name, context)
             reach = np.minimum(reach, self._propagation.horizon())
+            usual_reach = np.minimum(reach, self._propagation.reach())
+        # The links of a `topology` are not taken to share a channel.
+        self._load.configure(usual_reach if settings.topology is None else None, settings.bitrate)
         members = list(spec.members)
         self._neighbours = Neighbours(members, context.states.position, reach[members])
         self._audience: dict[int, bytes] = self._neighbours
@@ -119,6 +124,9 @@ class Link(Network[LinkSettings]):
 
     def _judge(self, packets: list[Send]) -> None:
         """Each is judged at its `time_ns`."""
+        self._load.skip -= len(packets)
+        if self._load.skip < 0:
+            self._load.sample(packets)
         fates, places, links = [], self._places, self._links
         for packet in packets:
             source, to = packet.source, packet.destination

@@ -25,7 +25,12 @@ class Propagation:
         settings = self._settings
         gain = _SHADOWING_DEVIATIONS * settings.shadowing_db
         gain += _MULTIPATH_GAIN_DB * (settings.fading != "none")
-        budget = self._power_dbm + gain - settings.sensitivity_dbm
+        return self.reach(gain)
+
+    def reach(self, gain_db: float = 0.0) -> NDArray[np.float64]:
+        """For each vehicle, the distance at which its signal, lifted so much, is just heard."""
+        settings = self._settings
+        budget = self._power_dbm + gain_db - settings.sensitivity_dbm
         return np.asarray(reach(budget, settings.frequency, settings.exponent))
 
     def rssi_dbm(
