@@ -1,4 +1,4 @@
-"""`wifi` beside `ns3` on the same agents, as whole `skyshoal run` commands, and against real time."""
+"""`wifi` beside `ns3` on the same agents, as whole commands, and against real time."""
 
 import json
 import sys
@@ -44,7 +44,7 @@ def beside_ns3(folder):
         ours, delivered = whole_run(folder, "wifi", count, seconds)
         theirs, expected = whole_run(folder, "ns3", count, seconds)
         row(
-            f"`wifi` against `ns3`, the flock of {count:,} for {seconds} s; CPU of the whole command",
+            f"`wifi` against `ns3`, flock of {count:,} for {seconds} s; the whole command's CPU",
             f"at least {least}x as fast",
             f"{theirs / ours:.1f}x ({ours:.1f} s against {theirs:.1f} s); "
             f"{delivered:,} deliveries against {expected:,}",

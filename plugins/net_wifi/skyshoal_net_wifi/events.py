@@ -117,7 +117,7 @@ def _outcome_after(air: Air, kind: int, me: int, time_ns: int) -> int:
     """The earliest delivery or drop that a timer can lead to."""
     rules, mode, station = air.rules[0], air.modes[DATA], air.stations[me]
     next_frame_ns = time_ns + phy.airtime_ns(mode, rules.header_bytes)
-    if kind == MAC and station.sending == NO_PACKET:
+    if kind == MAC and station.sending == NO_PACKET and not station.unanswered:
         return time_ns + phy.airtime_ns(mode, queues.packet_at(air, station.head).size)
     if kind != MAC and station.kind == DATA:
         # The end of a header may free a listener, which then sends.

@@ -16,6 +16,7 @@ from skyshoal_net_wifi.state import (
     OUT_OF_RANGE,
     PAYLOAD,
     QUEUE_TIMEOUT,
+    REQUEST,
     RETRIES_SPENT,
     Air,
     Row,
@@ -25,7 +26,7 @@ from skyshoal_net_wifi.timers import FRAME, MAC, set_timer
 MOST_IN_A_FRAME = 64
 _MOST_TRIES = 7
 _LARGEST_WINDOW = 1023
-_ACK_BYTES, _BLOCK_ACK_BYTES = 14, 32
+_ACK_BYTES, _BLOCK_ACK_BYTES, _REQUEST_BYTES = 14, 32, 24
 _LARGEST_FRAME_BYTES, _LONGEST_FRAME_NS = 65_535, 5_484_000
 
 
@@ -50,7 +51,12 @@ def load_frame(air: Air, me: int, now: int) -> None:
         number = packet.next
     set_timer(air.timers, MAC, me, NEVER)
     station.end_ns = last.end_ns
-    station.ack_ns = airtime_ns(air.modes[ACK], _BLOCK_ACK_BYTES if count > 1 else _ACK_BYTES)
+    if station.to and station.to == station.unanswered:
+        # Only ask which of these packets arrived, which is much quicker than sending them again.
+        station.kind, station.end_ns = REQUEST, now + airtime_ns(air.modes[REQUEST], _REQUEST_BYTES)
+    in_block = count > 1 or station.kind == REQUEST
+    station.unanswered = station.to if in_block else 0
+    station.ack_ns = airtime_ns(air.modes[ACK], _BLOCK_ACK_BYTES if in_block else _ACK_BYTES)
     counts.frames += 1
     counts.retries += station.tries > 0
 
@@ -118,7 +124,8 @@ def _end_exchange(air: Air, me: int, now: int, answered: bool) -> None:
     """Removes the frame's packets that are done with, and backs off."""
     rules, station = air.rules[0], air.stations[me]
     station.tries += 1
-    spent = not answered and station.tries == _MOST_TRIES
+    # A block ack is requested for as long as its packets live.
+    spent = not answered and station.tries >= _MOST_TRIES and not station.unanswered
     number, in_order = station.sending, True
     while number != NO_PACKET:
         packet = packet_at(air, number)
@@ -132,8 +139,10 @@ def _end_exchange(air: Air, me: int, now: int, answered: bool) -> None:
             remove(air, packet, now, QUEUE_TIMEOUT)
         else:
             in_order = False
+    if in_order:  # none is left to ask about
+        station.unanswered = 0
     if answered or spent:
-        station.tries, station.window = 0, rules.least_window
+        station.tries, station.unanswered, station.window = 0, 0, rules.least_window
     else:
         station.window = min(2 * station.window + 1, _LARGEST_WINDOW)
     station.sending, station.quiet_from_ns = NO_PACKET, now

@@ -10,6 +10,7 @@ from skyshoal_net_wifi.draws import fade, survives
 from skyshoal_net_wifi.jit import compiled
 from skyshoal_net_wifi.queues import packet_at
 from skyshoal_net_wifi.state import (
+    ACK,
     COLLISION,
     DATA,
     DELIVERED,
@@ -140,7 +141,7 @@ def end_frame(air: Air, me: int, now: int) -> bool:
                 signal.outcome = PHY_ERROR
             elif for_it:
                 reached = True
-            elif sender.to and sender.kind == DATA:  # leave the channel free for the answer
+            elif sender.to and sender.kind != ACK:  # leave the channel free for the answer
                 nav_ns = now + rules.sifs_ns + sender.ack_ns
                 listener.nav_until_ns = max(listener.nav_until_ns, nav_ns)
         elif signal.outcome == DELIVERED:  # it broke off

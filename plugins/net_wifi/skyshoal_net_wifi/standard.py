@@ -71,15 +71,15 @@ def rules_of(settings: RadioSettings) -> Table:
 
 
 def modes_of(settings: RadioSettings) -> Table:
-    """Rows of `MODE`, for data and then for acknowledgements."""
+    """Rows of `MODE`, by kind of frame."""
     radio = radio_of(settings)
     if radio.rate in DSSS_RATES:
-        return np.concatenate([_dsss(radio.rate)] * 2)
+        return np.concatenate([_dsss(radio.rate)] * 3)
     extension_us = 0 if radio.standard == "802.11a" else 6
     ack_rate = max(rate for rate in (6, 12, 24) if rate <= radio.rate)
     header_us = 36 if radio.standard == "802.11n" else 20
     data, ack = _ofdm(radio.rate, header_us, extension_us), _ofdm(ack_rate, 20, extension_us)
-    return np.concatenate([data, ack])
+    return np.concatenate([data, ack, ack])
 
 
 def _dsss(rate: float) -> Table:

@@ -23,8 +23,8 @@ RETRIES_SPENT, QUEUE_FULL, QUEUE_TIMEOUT = range(6, 9)
 
 SILENT, ACK_DUE, PREAMBLE, HEADER, PAYLOAD = range(5)
 """The stages of a station's own frame."""
-DATA, ACK = range(2)
-"""The kinds of frame, which are also the rows of `Air.modes`."""
+DATA, ACK, REQUEST = range(3)
+"""The kinds of frame, and the rows of `Air.modes`. 802.11n requests a missed block ack again."""
 
 
 def _record(*fields: Any) -> np.dtype[np.void]:
@@ -87,6 +87,7 @@ STATION = _record(
     ("eifs_until_ns", "i8"),
     ("window", "i8"),
     ("tries", "i8"),
+    ("unanswered", "i8"),  # the station whose block ack it has missed
     # Its queue, as packet numbers.
     ("head", "i8"),
     ("tail", "i8"),
