@@ -74,6 +74,7 @@ class Supervisor:
             for vehicle in list(loop.tasks):
                 self._abandon(vehicle)
             loop.closed = True
+            self._modules.flush_files()
             self._generators.close()
             self._watchdog.close()
 

@@ -6,7 +6,10 @@ are `config@0` and `config@1`, and an `import config` gets the one in the import
 """
 
 import builtins
+import contextlib
+import gc
 import importlib
+import io
 import os
 import sys
 import threading
@@ -14,11 +17,14 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from skyshoal.repeatable.monitor import Monitor
 
+_DEEPEST_FILE, _MOST_OBJECTS = 5, 100_000
+_SHARED = ModuleType, FunctionType, type
+_BUFFERED = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
 _TURN = threading.RLock()
 """`sys.modules` belongs to the whole process, so runs in different threads take turns."""
 
@@ -125,6 +131,18 @@ class UserModules:
             self._own[name] = sys.modules[name] = module_from_spec(spec)
             loader.exec_module(sys.modules[name])
             return sys.modules[name]
+
+    def flush_files(self) -> None:
+        """Flushes the files that globals hold open. These modules end as cycles, and the collector
+        may close such a file before its buffer."""
+        namespaces = map(vars, self.loaded.values())
+        level = [value for each in namespaces for name, value in each.items() if name[:2] != "__"]
+        for _ in range(_DEEPEST_FILE):
+            level = [each for each in level if not issubclass(type(each), _SHARED)][:_MOST_OBJECTS]
+            for file in [each for each in level if type(each) in _BUFFERED]:
+                with contextlib.suppress(OSError, ValueError):  # as Python does when it exits
+                    file.flush()
+            level = gc.get_referents(*level)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
