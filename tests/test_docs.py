@@ -50,6 +50,16 @@ def test_python_runs(page, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out and list(tmp_path.glob("runs/*/summary.json"))
 
 
+@pytest.mark.parametrize(
+    ("page", "block"), [("docs/sessions.md", 0), ("docs/sessions.md", 1), ("docs/plugins.md", 1)]
+)
+def test_sessions_and_components_run(page, block, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "script.py").write_text(blocks(page, "python")[block])
+    names = runpy.run_path("script.py")
+    assert "session" in names or "pytest" in names or names["result"].summary["too_high"] > 0
+
+
 def test_the_readmes_agent_and_scenario_fly(tmp_path, run):
     (tmp_path / "follow.py").write_text(blocks("README.md", "python")[0])
     (tmp_path / "follow.toml").write_text(blocks("README.md", "toml")[0])
