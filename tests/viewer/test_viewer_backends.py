@@ -3,7 +3,11 @@
 import pytest
 
 import skyshoal
+from skyshoal.backend import nanoseconds
 from skyshoal.registry import Registry
+from skyshoal_viewer.replay import Replay
+from skyshoal_viewer.report.document import write_report
+from skyshoal_viewer.scene import Query
 
 needs, unpackaged = pytest.mark.needs, pytest.mark.unpackaged
 pytestmark = needs("chromium", "chromedriver")
@@ -26,6 +30,13 @@ def test_an_examples_page_ends_on_its_summary(browser, replay, run, name):
     assert browser.shows_totals_of(result)
     assert browser.look("map").vehicle_mask().any() and browser.look("space").vehicle_mask().any()
     assert not browser.text("#message")
+    # The last frame takes its totals from the summary. Those that lead up to it are counted.
+    counted = Replay(result).scene.frame(nanoseconds(result.sim_time), Query())
+    for network in counted["networks"]:
+        totals, summary = network["totals"], result.networks[network["name"]]
+        assert totals["delivered"] == summary["delivered"]
+        undelivered = totals["in_flight"] + sum(totals["dropped"].values())
+        assert undelivered == summary["attempts"] - summary["delivered"]
 
 
 TALK = """
@@ -55,7 +66,7 @@ positions = [[0, 0, 0], [30, 0, 0]]
     ],
     ids=lambda change: change.partition("=")[2],
 )
-def test_a_backend_is_watched_and_replayed(browser, serve, replay, tmp_path, change):
+def test_a_backend_is_watched_replayed_and_reported(browser, serve, replay, tmp_path, change):
     def check():
         assert browser.shows_totals_of(result)
         for view in ("map", "space"):
@@ -75,3 +86,5 @@ def test_a_backend_is_watched_and_replayed(browser, serve, replay, tmp_path, cha
     check()
     replay(result, "time=3000")
     check()
+    report = write_report([result], tmp_path / "report").read_text()
+    assert f"<td>{result.networks['air']['delivered']:,}" in report

@@ -77,7 +77,8 @@ export class NetworkCard {
 
   show({ totals, settings }) {
     const attempts = Object.values(totals.dropped).reduce((sum, each) => sum + each, totals.delivered + totals.in_flight);
-    const share = attempts ? ` (${fixed((100 * totals.delivered) / attempts)}%)` : "";
+    // Rounded down, so that 100% means all.
+    const share = attempts ? ` (${fixed(Math.floor((1000 * totals.delivered) / attempts) / 10)}%)` : "";
     fill(this.#delivered, [`${count(totals.delivered)} delivered${share}`]);
     fill(this.#dropped, [Object.entries(totals.dropped).map(([why, n]) => `${count(n)} ${why}`).join(", ")]);
     fill(this.#inFlight, [`${count(totals.in_flight)} in flight`]);
