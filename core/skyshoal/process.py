@@ -56,12 +56,16 @@ def signals_as_requests(
         yield
         return
 
+    def cut_start_short() -> None:
+        if starting():
+            posix.interrupt_main_thread()
+
     def request_stop(*_: object) -> None:
         control.stop("interrupted")
         _signal.signal(signal.SIGINT, signal.default_int_handler)
         if starting():
             # Not at once: a quick start is better finished than left with half-made sockets.
-            timer = threading.Timer(_GRACE, lambda: starting() and posix.interrupt_main_thread())
+            timer = threading.Timer(_GRACE, cut_start_short)
             timer.daemon = True
             timer.start()
 
