@@ -56,7 +56,8 @@ def read_parameter_file(path: Path, including: tuple[Path, ...] = ()) -> dict[st
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except (OSError, ValueError) as error:
-        raise SettingError("parameter_file", f"cannot read {path}: {error}") from None
+        cause = getattr(error, "strerror", error)
+        raise SettingError("parameter_file", f"cannot read {path}: {cause}") from None
     if path.resolve() in including:
         raise SettingError("parameter_file", f"{path} includes itself. Remove that `@include`.")
     values: dict[str, float] = {}

@@ -276,7 +276,7 @@ class Route:
             speed = min(self._turning_speed(radius), _CIRCLE_RATE * radius)
         for point in rest:
             yield self._leg(point, speed)
-        self._facing = centre - self._here
+        self._facing *= -1  # it leaves at speed, so a circle about this place starts ahead
 
     def _return(self) -> Iterator[Step]:
         """Climbs, flies home or to a nearer rally point, pauses, and lands."""
