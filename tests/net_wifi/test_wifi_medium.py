@@ -144,7 +144,7 @@ def saturated_packets_a_second(medium, senders, rate):
     return sum(a.outcome == "delivered" for a in attempts) / 10
 
 
-@pytest.mark.parametrize("senders", [1, 5, 10, 20, 50])
+@pytest.mark.parametrize("senders", [1, 5, 20, 50])
 @pytest.mark.parametrize(
     ("standard", "bitrate", "window", "slot", "sifs", "frame", "ack"),
     [

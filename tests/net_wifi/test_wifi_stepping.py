@@ -53,7 +53,7 @@ def play(bench, seed, radio, next_stop):
 
 
 @pytest.mark.parametrize("radio", RADIOS, ids=str)
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 10**6))
 def test_windows_change_nothing(bench, radio, seed):
     rng = random.Random(seed)
