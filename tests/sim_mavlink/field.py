@@ -12,7 +12,7 @@ import random
 from typing import NamedTuple
 from unittest import mock
 
-from copters import ORIGIN, SET_MODE
+from copters import ARM, ORIGIN, SET_MODE
 
 from skyshoal import Scenario
 from skyshoal_sim_mavlink import attached
@@ -75,6 +75,7 @@ class Field:
         self.station = None
         """Its system id, while it sends heartbeats."""
         self.sent, self.track, self.downlink_bytes = [], [], 0
+        self.told_to_arm_at = -math.inf
         self.received = []
         """When each message reached Skyshoal, when the copter sent it, and the message."""
         self.each_step = lambda: None
@@ -110,6 +111,8 @@ class Field:
             self._carry("down", beat, frame)  # ArduPilot passes heartbeats on to its other ports
         while due := self._take("up"):
             self.copter.write(due.frame)
+            if verb(due.message) == ARM and due.message.param1:
+                self.told_to_arm_at = self.now
         self.copter.advance(STEP)
         self.now = round(self.now + STEP, 6)
         for message in self._cutters["down"].cut(b"".join(iter(self.copter.read, b""))):

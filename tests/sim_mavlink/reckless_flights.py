@@ -92,19 +92,18 @@ class Pilot:
 
     def __init__(self, field, luck, at):
         self.field, self.luck, self.at = field, luck, at
-        self.chosen, self.chosen_at, self.was_armed, self.overridden = None, math.inf, False, False
+        self.chosen, self.chosen_at, self.overridden = None, math.inf, False
 
     def step(self):
         field = self.field
         if field.now > self.chosen_at + 0.15:
-            self.overridden |= field.mode != self.chosen or field.armed > self.was_armed
-            self.was_armed = field.armed
+            armed_since = field.armed and field.told_to_arm_at >= self.chosen_at
+            self.overridden |= field.mode != self.chosen or armed_since
         if field.now >= self.at:
             # With no transmitter the throttle stick is low, which rules out the manual modes.
             modes = (BRAKE, LAND, RTL) if field.armed else (STABILIZE,)
             if modes := [mode for mode in modes if mode != field.mode]:
                 self.chosen, self.chosen_at = self.luck.choice(modes), field.now
-                self.was_armed = field.armed
                 field.choose(self.chosen)
             self.at = field.now + self.luck.uniform(2, 8) if self.chosen == BRAKE else math.inf
 

@@ -34,6 +34,17 @@ def test_a_dive_is_held_to_the_autopilots_descent(field, fly):
     assert min(moment.velocity.up for moment in field.track) == pytest.approx(-1.5, abs=0.2)
 
 
+def test_it_stops_before_it_lands(field, fly):
+    async def agent(me):
+        await me.takeoff(1.5)
+        me.set_velocity((10, 0, 0))
+        await asyncio.sleep(6)
+        await me.land()
+
+    fly(field, agent)
+    assert field.farthest > 40 and field.hardest_contact < 0.8
+
+
 def test_the_floor_stops_all_but_takeoff_and_landing(field, fly):
     async def agent(me):
         await me.takeoff(2)

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from skyshoal import RunFailed, ScenarioError, Vec3
 from skyshoal_sim_mavlink.fence import Braking, Fence
+from skyshoal_sim_mavlink.freshness import Freshness
 from skyshoal_sim_mavlink.link import Link, mav
 from skyshoal_sim_mavlink.physics import GRAVITY, HOVER_THRUST, Quadrotors
 from skyshoal_sim_mavlink.twins import TwinDetector
@@ -32,6 +33,14 @@ def test_noise_between_frames_loses_none_and_is_counted(recording, noises, chunk
         received += [bytes(message.get_msgbuf()) for message in link.receive()]
     assert received == frames
     assert link.garbage == sum(map(len, noises))
+
+
+def test_real_telemetry_is_in_order_and_a_repeat_of_it_is_not(recording):
+    freshness = Freshness()
+    flight = [(at, each) for at, each in recording[2000:] if each.get_srcSystem() == 1]
+    assert all(freshness.admit(message, at) for at, message in flight)
+    repeats = [each for _, each in flight[-200:] if each.get_type() in ("HEARTBEAT", "ATTITUDE")]
+    assert len(repeats) > 40 and not any(freshness.admit(each, flight[-1][0]) for each in repeats)
 
 
 def test_mavlink_1_is_read_too():

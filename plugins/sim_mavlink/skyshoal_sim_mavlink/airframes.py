@@ -14,7 +14,7 @@ from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_comman
 from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.link import Message, mav
 
-_LIFT_OFF_WITHIN = 30.0
+_LIFT_OFF_WITHIN, _STOP_WITHIN = 30.0, 20.0
 _WAYPOINT_LIMITS = {
     # ArduPilot 4.7 renamed these, and went from centimetres to metres.
     "speed": {"WPNAV_SPEED": 0.01, "WP_SPD": 1.0},
@@ -108,6 +108,12 @@ class Copter(ArduPilotFirmware):
             raise Refusal(f"it armed, but did not leave the ground{autopilot.said(began)}")
 
     def land(self) -> Task[None]:
+        # LAND descends while it brakes, so from low down it would touch the ground at speed.
+        if self.is_guided:
+            holding, deadline = self.hold(), self.autopilot.now + _STOP_WITHIN
+            while math.hypot(*self.velocity[:2]) > 1 and self.autopilot.now < deadline:
+                next(holding, None)
+                yield
         yield from self.enter("LAND")
 
     def retreat(self, home: bool) -> Task[None]:
@@ -119,7 +125,7 @@ class Copter(ArduPilotFirmware):
         elif home and not self.landing:
             yield from self.enter_either("RTL", "LAND")
         else:
-            yield from self.enter("LAND")
+            yield from self.land()
 
 
 class Rover(ArduPilotFirmware):

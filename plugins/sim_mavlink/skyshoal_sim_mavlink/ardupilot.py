@@ -81,6 +81,7 @@ class ArduPilot(Fleet[ArduPilotSettings, Vehicle]):
     def prepare(self, vehicle: Vehicle) -> Task[None]:
         settings, autopilot = vehicle.spec.settings, vehicle.autopilot
         yield from super().prepare(vehicle)
+        yield from self.await_arming_checks(vehicle)
         # SITL passes over a name that it does not know without a word.
         unknown = []
         for name in map(str.upper, settings.parameters):

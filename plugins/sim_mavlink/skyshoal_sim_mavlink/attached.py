@@ -76,9 +76,12 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
                     vehicle.warn(finding.sentence)
         if refusals:
             raise ScenarioError("\n".join(refusals))
+        consenting = [vehicle for vehicle in self.members if vehicle.consent]
+        for vehicle in consenting:
+            vehicle.preflight.choose_system_id()
+        # Only now, as a failsafe that has missed us since the last run forbids arming.
+        self.run_all({vehicle: self.await_arming_checks(vehicle) for vehicle in consenting})
         for vehicle in self.members:
-            if vehicle.consent:
-                vehicle.preflight.choose_system_id()
             vehicle.start()
         self._flying = True
 

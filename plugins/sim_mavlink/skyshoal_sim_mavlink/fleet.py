@@ -110,8 +110,11 @@ class Fleet(Simulator[S], Generic[S, V]):
         firmware = kind(autopilot, self.context.plan.origin, vehicle.simulated)
         vehicle.firmware = autopilot.modes = firmware
         yield from firmware.read_limits()
-        if firmware.guided:
-            yield from autopilot.wait(_PREARM_PATIENCE, lambda: _would_arm(latest))
+
+    def await_arming_checks(self, vehicle: V) -> Task[None]:
+        autopilot = vehicle.autopilot
+        if vehicle.firmware.guided:
+            yield from autopilot.wait(_PREARM_PATIENCE, lambda: _would_arm(autopilot.latest))
 
     def abilities(self, vehicle: VehicleSpec[S]) -> Abilities:
         return self.member(vehicle.id).abilities()

@@ -76,39 +76,13 @@ class RealVehicle(Vehicle):
             super().give_raw(message)
 
     def supervise(self) -> None:
-        authority, firmware = self.authority, self.firmware
-        if firmware.sent_elsewhere():
+        authority = self.authority
+        if self.firmware.sent_elsewhere():
             authority.hand_to(Holder.PILOT, "a ground station sent it to a target of its own")
         super().supervise()
         if authority.holder is Holder.AGENT and self.consent and self.autopilot.armed:
-            if not authority.allows(Effect.ACTS, self.autopilot.now):
-                self._warn_once("commands were held back for a time, as its telemetry was stale")
-            if firmware.slowed_by_fence:
-                self._warn_once(_SLOWED)
-            for finding in self.preflight.lapses():
-                self._warn_once(finding.sentence)
-            if breach := self._breach():
-                on_exit = self.spec.settings.on_exit
-                self._send_home(f"it was going {breach}, and was told to {on_exit}")
-                self.context.disable(self.spec.id, authority.reason)
-                self.warn(authority.reason)
-        # A landing ends in disarming, and so does standing armed with nothing to do.
-        if not self.autopilot.armed:
-            self._disarmed_at = self.autopilot.now
-        idle = (
-            firmware.on_ground
-            and (not self.command or self.command.action == "arm")
-            and self.autopilot.now - self._disarmed_at > _IDLE
-        )
-        self._has_flown = self.autopilot.armed and (self._has_flown or not firmware.on_ground)
-        descending = (
-            self._has_flown and not firmware.is_guided and (firmware.landing or not self.command)
-        )
-        authority.may_disarm = (
-            authority.holder is not Holder.AGENT
-            or idle
-            or (descending and firmware.abilities().takes_off)
-        )
+            self._guard()
+        authority.may_disarm = self._should_disarm_soon() or authority.holder is not Holder.AGENT
 
     def refused(self, reason: str) -> None:
         if self.authority.holder is Holder.SKYSHOAL:
@@ -144,6 +118,32 @@ class RealVehicle(Vehicle):
             while autopilot.armed and autopilot.now - autopilot.heard_at < _LONGEST_SILENCE:
                 autopilot.arrived.clear()
                 yield
+
+    def _guard(self) -> None:
+        if not self.authority.allows(Effect.ACTS, self.autopilot.now):
+            self._warn_once("commands were held back for a time, as its telemetry was stale")
+        if self.firmware.slowed_by_fence:
+            self._warn_once(_SLOWED)
+        for finding in self.preflight.lapses():
+            self._warn_once(finding.sentence)
+        if breach := self._breach():
+            reason = f"it was going {breach}, and was told to {self.spec.settings.on_exit}"
+            self._send_home(reason)
+            self.context.disable(self.spec.id, reason)
+            self.warn(reason)
+
+    def _should_disarm_soon(self) -> bool:
+        """A landing ends in disarming, and so does standing armed with nothing to do."""
+        autopilot, firmware, command = self.autopilot, self.firmware, self.command
+        if not autopilot.armed:
+            self._disarmed_at, self._has_flown = autopilot.now, False
+            return False
+        self._has_flown |= firmware.abilities().takes_off and not firmware.on_ground
+        # With no standing command, the agent has chosen the mode by raw MAVLink.
+        if self._has_flown and not firmware.is_guided and (firmware.landing or not command):
+            return True
+        idle = firmware.on_ground and (not command or command.action == "arm")
+        return idle and autopilot.now - self._disarmed_at > _IDLE
 
     def _send_home(self, reason: str) -> None:
         self.authority.hand_to(Holder.SKYSHOAL, reason)
