@@ -150,6 +150,9 @@ class Abilities:
     descent: float = math.inf
     """The fastest that it climbs and descends; infinite where that is not known."""
     vertical_acceleration: float = 1.0
+    fence_radius: float = math.inf
+    fence_floor: float = -math.inf
+    """The backend refuses targets farther from the origin, or lower but to take off or land."""
 
 
 @attrs.define

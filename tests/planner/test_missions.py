@@ -32,6 +32,8 @@ def do(command, *params, up=0):
 
 
 TAKEOFF = do(Cmd.TAKEOFF, up=10)
+REAL = {"backend": "mavlink", "urls": ["tcp:127.0.0.1:5760"]}
+"""Only checked, and never connected."""
 
 
 class Flight:
@@ -205,6 +207,8 @@ def test_every_kind_of_vehicle_flies_splines_circles_and_a_return(fly, backend):
         ([TAKEOFF, do(Cmd.JUMP_TO_TAG, 9, 1)], {}, "item 2: there is no tag 9"),
         ([TAKEOFF, do(Cmd.JUMP, 2, -1)], {}, "item 2: it jumps for ever"),
         ([TAKEOFF, do(Cmd.JUMP, 4, -1), at(9, 0, 5), do(Cmd.JUMP, 2, -1)], {}, "jumps for ever"),
+        ([TAKEOFF, at(400, 0, 10)], REAL, "item 2: .*400 m.*`fence_radius`"),
+        ([TAKEOFF, at(40, 0, 120)], REAL, "item 2: .*cannot go above 100"),
         ([], {}, "nothing to fly"),
         ([TAKEOFF], {"params": {"speed": 0}}, "`speed` must be above 0"),
         ([TAKEOFF], {"params": {"file": "nowhere.plan"}}, "nowhere.plan"),
@@ -224,10 +228,11 @@ class Hill(World):
         return np.maximum(30 - np.abs(np.asarray(points)[..., 0] - 100) / 2, 0)
 
 
-def steps(items, world=World, options=None, **parts):
+def steps(items, world=World, options=None, can=None, **parts):
+    can = can or Abilities()
     mission = Mission([item._replace(number=n) for n, item in enumerate(items, 1)], **parts)
-    site = Site(mission, Origin(**ORIGIN), Vec3(), world(None), Abilities())
-    return list(Route(mission, site, Abilities(), options or Options()).steps())
+    site = Site(mission, Origin(**ORIGIN), Vec3(), world(None), can)
+    return list(Route(mission, site, can, options or Options()).steps())
 
 
 def corners(items, **parts):
@@ -257,6 +262,13 @@ def test_it_flies_on_the_firmware_too(fly, scenario):
     assert fly("blank-home", **quick).track[-1] == pytest.approx([40, 40, 0], abs=1)
     with pytest.raises(ScenarioError, match="below the ground"):
         resolve(scenario([TAKEOFF, at(9, 0, -5)], **quick), Registry())
+
+
+def test_only_takeoffs_and_landings_pass_a_real_vehicles_floor():
+    plane = Abilities(fence_floor=5, turn_radius=40, descent=3)
+    assert steps([TAKEOFF, at(900, 0, 0, Cmd.LAND)], can=plane)[-1].leg.end.up == 5
+    with pytest.raises(ScenarioError, match=r"item 2: .*`floor`"):
+        steps([TAKEOFF, at(900, 0, 3)], can=plane)
 
 
 def test_an_inner_loop_runs_out_for_good():

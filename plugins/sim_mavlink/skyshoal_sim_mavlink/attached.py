@@ -8,7 +8,7 @@ from itertools import combinations
 import attrs
 
 from skyshoal import BackendError, ScenarioError
-from skyshoal.backend import SettingError
+from skyshoal.backend import Abilities, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_sim_mavlink import streams
 from skyshoal_sim_mavlink.authority import Holder
@@ -46,6 +46,14 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
     reproducible = False
     vehicle_type = RealVehicle
     _flying = False
+
+    @classmethod
+    def expected_abilities(cls, vehicle: VehicleSpec[MavlinkSettings]) -> Abilities:
+        """Only its fence. It may turn out to be any kind of vehicle."""
+        own = vehicle.settings
+        return Abilities(
+            takes_off=False, floor=-math.inf, ceiling=own.ceiling, fence_radius=own.fence_radius
+        )
 
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[MavlinkSettings]], plan: Plan) -> None:

@@ -45,8 +45,13 @@ class RealVehicle(Vehicle):
         self._disarmed_at, self._has_flown = 0.0, False
 
     def abilities(self) -> Abilities:
-        can = super().abilities()
-        return attrs.evolve(can, ceiling=min(can.ceiling, self.spec.settings.ceiling))
+        can, settings = super().abilities(), self.spec.settings
+        return attrs.evolve(
+            can,
+            ceiling=min(can.ceiling, settings.ceiling),
+            fence_radius=settings.fence_radius,
+            fence_floor=settings.floor if can.takes_off else -math.inf,
+        )
 
     def start(self) -> None:
         settings, firmware = self.spec.settings, self.firmware

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from skyshoal import ScenarioError, Vec3
 from skyshoal.backend import Abilities
 from skyshoal_planner.missions import curves
-from skyshoal_planner.missions.fence import Fence
 from skyshoal_planner.missions.items import ABOVE_SEA, ABOVE_TERRAIN, FRAMES, Cmd, Item, Mission
+from skyshoal_planner.missions.limits import Limits
 from skyshoal_planner.missions.sequence import Stage, stages
 from skyshoal_planner.missions.site import Site
 
@@ -84,7 +84,7 @@ class Route:
 
     def __init__(self, mission: Mission, site: Site, can: Abilities, options: Options) -> None:
         self._mission, self._site, self._can, self._options = mission, site, can, options
-        self._fence = Fence(mission.fence, site)
+        self._limits = Limits(mission.fence, site, can)
         self._is_plane, self._is_copter = (
             bool(can.turn_radius),
             can.takes_off and not can.turn_radius,
@@ -311,8 +311,9 @@ class Route:
             yield from self._land(above)
             return
         yield self._leg(self._here + way.unit() * lining_up)
-        yield Glide(self._leg(above - Vec3(0, 0, height)))
-        self._airborne = False
+        place = above - Vec3(0, 0, height)
+        yield Glide(self._leg(place._replace(up=max(place.up, can.fence_floor))))
+        self._here, self._airborne = place, False
 
     def _place_payload(self, item: Item) -> Iterator[Step]:
         """Descends to the ground, or as far as the item allows, and climbs back."""
@@ -353,22 +354,12 @@ class Route:
 
     def _leg(self, end: Vec3, most_speed: float = math.inf) -> Leg:
         leg = Leg(self._here, end, **self._speeds)
+        self._limits.check_floor(end)
         self._move(end)
         return leg._replace(speed=most_speed) if most_speed < self._speed() else leg
 
     def _move(self, end: Vec3) -> None:
-        can, height = self._can, self._site.height(end)
-        if can.takes_off and height < -0.3:
-            raise ScenarioError(
-                f"it is {-height:.1f} m below the ground. Check its height and frame"
-            )
-        floor = -math.inf if can.takes_off else can.floor
-        if not (can.planar or floor <= end.up <= can.ceiling):
-            raise ScenarioError(
-                f"it is at up = {end.up:g}, and this vehicle keeps between {floor:g} and "
-                f"{can.ceiling:g}. Check its height and frame"
-            )
-        self._fence.check(self._here, end)
+        self._limits.check(self._here, end)
         if math.dist(end[:2], self._here[:2]) > 0.1:
             self._facing = end - self._here
         self._here = end
