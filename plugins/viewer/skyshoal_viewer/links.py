@@ -106,4 +106,5 @@ def _shortest(
     length = np.fmax(np.einsum("ij,ij->i", offset, offset), 0)  # 0 where there was no receiver
     if vehicle:
         length[(first == vehicle) | (second == vehicle)] = -1
-    return ends[length.argpartition(_MOST_LINKS)[:_MOST_LINKS]]
+    shortest: NDArray[np.uint16] = ends.take(length.argpartition(_MOST_LINKS)[:_MOST_LINKS], 0)
+    return shortest

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -19,6 +20,9 @@ from skyshoal_viewer.server import PageServer
 _HISTORY_BYTES = 64_000_000
 _SHARE_OF_A_CORE = 0.05
 _LONGEST_REST = 1.0
+_LINKS_LAST = 0.4
+# A frame gives up the interpreter at each numpy call, and by default waits 5 ms to get it back.
+_SWITCH_INTERVAL = 0.0002
 _EVENT_KEY = re.compile(r"^event[\w.]*: ", re.MULTILINE)
 
 
@@ -52,9 +56,11 @@ class LiveView(Observer):
         self._history = History(_HISTORY_BYTES)
         self.scene = Scene(self.run.plan.table, self._history)
         self._progress = _Progress(0, 0, time.monotonic(), time.monotonic())
-        self._last_query = Query()
+        self._last_query, self._links_until = Query(), 0.0
         self._turn, self._rested_at = threading.Lock(), 0.0
         self._server = PageServer(self, self.run.options.get("view_port", 0))
+        self._usual_interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         self._server.start()
         if "view_paused" in self.run.options:
             self.control.pause()
@@ -68,6 +74,7 @@ class LiveView(Observer):
     def close(self) -> None:
         if self._server:
             self._server.stop()
+            sys.setswitchinterval(self._usual_interval)
 
     def about(self) -> dict[str, Any]:
         plan = self.run.plan
@@ -100,7 +107,10 @@ class LiveView(Observer):
                 "lockstep": not (control.wall_clock or control.hardware),
             }
             time_ns = self._progress.to_ns if clock["paused"] else self._progress.shown_ns()
-            body = encode(self.scene.frame(time_ns, query) | clock)
+            reuse_links = began < self._links_until and not clock["paused"]
+            if not reuse_links:
+                self._links_until = began + _LINKS_LAST
+            body = encode(self.scene.frame(time_ns, query, reuse_links) | clock)
             rest = (time.thread_time() - began_cpu) / _SHARE_OF_A_CORE
             self._rested_at = began + min(rest, _LONGEST_REST)
         return body

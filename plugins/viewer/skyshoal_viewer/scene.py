@@ -53,6 +53,7 @@ class Scene:
         self._scenario, self._history = scenario, history
         self.backends = vehicle_backends(scenario)
         self._surroundings = Surroundings(scenario, [])
+        self._busy_links: dict[tuple[str, float, int], dict[str, Any]] = {}
 
     @property
     def surroundings(self) -> Surroundings:
@@ -60,7 +61,10 @@ class Scene:
             self._surroundings = Surroundings(self._scenario, list(self._history.map_blocks))
         return self._surroundings
 
-    def frame(self, time_ns: int, query: Query) -> dict[str, Any]:
+    def frame(self, time_ns: int, query: Query, reuse_links: bool = False) -> dict[str, Any]:
+        """`reuse_links` keeps a busy network's last sample of links, most of a frame's cost."""
+        if not reuse_links:
+            self._busy_links = {}
         history = self._history
         fleets = [shelf for _, shelf in history.shelves("states")]
         state = _gather(fleets, time_ns, _STATE)
@@ -142,7 +146,11 @@ class Scene:
             "in_flight": counts.pop("in_flight", 0) + (sends.undecided_at(time_ns) if sends else 0),
             "dropped": dict(sorted((+counts).items())),
         }
-        links = recent_links(shelf, time_ns - nanoseconds(window), time_ns, places, query.vehicle)
+        key, since_ns = (name, window, query.vehicle), time_ns - nanoseconds(window)
+        links = self._busy_links.get(key)
+        links = links or recent_links(shelf, since_ns, time_ns, places, query.vehicle)
+        if links["partial"]:
+            self._busy_links[key] = links
         return {"totals": totals, "window": window} | links
 
     def _targets(self, time_ns: int) -> Columns:
