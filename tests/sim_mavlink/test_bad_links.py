@@ -117,6 +117,17 @@ def test_a_pilot_who_cannot_be_seen_is_not_overridden(field, fly, fault, capsys)
     assert ("TAKE MANUAL CONTROL" in capsys.readouterr().err) == (fault == {"loss": 1})
 
 
+def test_a_pilot_is_told_when_a_request_crosses_theirs(field, fly, capsys):
+    async def agent(me):
+        await me.takeoff(10)
+        field.fault("up", SET_MODE, delay=0.8)
+        asyncio.get_running_loop().call_later(0.5, field.choose, BRAKE)
+        await me.land()
+
+    assert "mode BRAKE" in fly(field, agent).vehicles[1]["ended"]
+    assert "AGAIN: a request for LAND arrived after yours" in capsys.readouterr().err
+
+
 def test_a_change_of_mode_on_the_ground_is_a_takeover(field, fly):
     async def agent(me):
         await me.takeoff(2)

@@ -96,6 +96,8 @@ class Authority:
         self.mode, self.armed = 0, False
         self.may_disarm = False
         """Whether disarming by itself is what it should do, as at the end of a landing."""
+        self.crossed = False
+        """Whether a request of ours was already on its way, and undid the pilot's choice."""
         self._modes_asked: dict[int, float] = {}
         self._arming_asked: dict[bool, float] = {}
         """Requests that heartbeats have not settled yet, and when each was last sent."""
@@ -153,6 +155,7 @@ class Authority:
             if asked_at is None:
                 self._taken(name)
             else:
+                self.crossed |= self.holder is Holder.PILOT
                 self._modes_asked = _since(self._modes_asked, asked_at)
         if armed != self.armed:
             if armed in self._arming_asked:

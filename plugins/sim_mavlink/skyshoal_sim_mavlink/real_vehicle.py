@@ -108,9 +108,12 @@ class RealVehicle(Vehicle):
         if authority.holder is Holder.UNKNOWN and authority.may_be_armed:
             self._tell(f"TAKE MANUAL CONTROL: {authority.reason}, so it was sent nothing more")
             return
+        yield from autopilot.wait(self.link_timeout, lambda: authority.settled_in(autopilot.mode))
+        mode = firmware.mode_name(autopilot.mode)
+        if authority.crossed:
+            self._tell(f"TAKE MANUAL CONTROL AGAIN: a request for {mode} arrived after yours")
         if not autopilot.armed:
             return
-        mode = firmware.mode_name(autopilot.mode)
         self._tell(f"the run is over, so it was left in mode {mode}")
         lands = authority.holder is Holder.AUTOPILOT and (
             firmware.retreat_lands or firmware.landing
