@@ -59,7 +59,7 @@ def test_lines_hit_terrain_where_fine_sampling_says():
     hills = world(hills={"size": 1000, "width": 300})
     east, north = hills.terrain.axes()
     height = RegularGridInterpolator((north, east), hills.terrain.heights)
-    starts, ends = links(200, 600, -10, 60)
+    starts, ends = links(200, 600, -40, 30)
     shares = np.linspace(0, 1, 4001)[1:-1]
     points = starts[:, None] + (ends - starts)[:, None] * shares[:, None]
     depth = height(points[..., 1::-1].clip(-499.999999, 499.999999)) - points[..., 2]
