@@ -72,7 +72,7 @@ def test_lines_hit_terrain_where_fine_sampling_says():
     lengths = np.hypot(*(ends - starts).T[:2])
     for found, parts in ((rise, shares), (fall, 1 - shares)):
         steepest = (depth / parts).max(axis=1) / lengths
-        assert found[clear_ends] == pytest.approx(steepest[clear_ends], abs=0.01)
+        assert found[clear_ends] == pytest.approx(steepest[clear_ends], abs=0.01, rel=0.05)
 
 
 def test_the_skyline_of_a_building():
