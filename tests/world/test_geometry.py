@@ -67,7 +67,7 @@ def test_lines_hit_terrain_where_fine_sampling_says():
     assert 0.2 < np.isfinite(expected).mean() < 0.8
     assert hills.first_hit(starts, ends) == pytest.approx(expected, abs=5e-4)
     clear_ends = (depth[:, 0] < -2) & (depth[:, -1] < -2)
-    rise, fall, walls = hills.skyline(starts, ends)
+    rise, fall, walls, _ = hills.skyline(starts, ends)
     assert (np.isinf(walls) == np.isfinite(expected)).all()
     lengths = np.hypot(*(ends - starts).T[:2])
     for found, parts in ((rise, shares), (fall, 1 - shares)):
@@ -77,7 +77,7 @@ def test_lines_hit_terrain_where_fine_sampling_says():
 
 def test_the_skyline_of_a_building():
     ends = [[200, 0, 10], [200, 0, 210], [0, 9, 9]]
-    rise, fall, walls = world(obstacles=[WALL]).skyline([0, 0, 10], ends)
+    rise, fall, walls, _ = world(obstacles=[WALL]).skyline([0, 0, 10], ends)
     assert rise.tolist() == pytest.approx([20 / 40, -20 / 40, -np.inf])
     assert fall.tolist() == pytest.approx([20 / 140, -20 / 160, -np.inf])
     assert walls.tolist() == [2, 0, 0]

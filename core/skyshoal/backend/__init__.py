@@ -9,7 +9,7 @@ from skyshoal.backend.sensor import Sensor, SensorSettings
 from skyshoal.backend.states import States
 from skyshoal.backend.transport import Transport
 from skyshoal.backend.vehicle import Simulator, VehicleContext
-from skyshoal.backend.world import World, world_of
+from skyshoal.backend.world import Skyline, World, world_of
 from skyshoal.children import Child, free_port
 from skyshoal.kernel.role import Role, Stage
 from skyshoal.messages import (
@@ -64,6 +64,7 @@ __all__ = [
     "SensorSettings",
     "SettingError",
     "Simulator",
+    "Skyline",
     "Stage",
     "StateBatch",
     "States",

@@ -1,10 +1,26 @@
 """The interface of the world that vehicles, radios and sensors share."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skyshoal.hooks import resolve
 from skyshoal.scenario import Plan
+
+
+class Skyline(NamedTuple):
+    """What stands in, or just under, each of some straight lines. Radios bend over it."""
+
+    rise: NDArray[np.float64]
+    """The steepest slope from the start to anything solid, in metres above the line for each
+    horizontal metre. Below 0 if the line is clear."""
+    fall: NDArray[np.float64]
+    """The same from the end."""
+    walls: NDArray[np.float64]
+    """How many walls and roofs it passes through; infinite if it passes through terrain."""
+    nearest: NDArray[np.float64]
+    """The greatest h / sqrt(s (1 - s)) of any edge that is h above the line at the share s."""
 
 
 class World:
@@ -31,6 +47,12 @@ class World:
     def blocked(self, starts: ArrayLike, ends: ArrayLike) -> NDArray[np.bool_]:
         """Whether anything solid lies on each straight line."""
         return np.zeros(np.shape(starts)[:-1], bool)
+
+    def skyline(self, starts: ArrayLike, ends: ArrayLike) -> Skyline:
+        """By default, whatever blocks a line is two walls with no way over them."""
+        blocked = self.blocked(starts, ends)
+        height = np.where(blocked, np.inf, -np.inf)
+        return Skyline(height, height, 2.0 * blocked, height)
 
 
 def world_of(plan: Plan) -> World:

@@ -44,7 +44,7 @@ def first_hit(terrain: Terrain, prisms: Prisms, starts: ArrayLike, ends: ArrayLi
 
 
 def skyline(terrain: Terrain, prisms: Prisms, starts: ArrayLike, ends: ArrayLike) -> Floats:
-    return _each(rays.skylines, [terrain, prisms], [starts, ends], (3,))
+    return _each(rays.skylines, [terrain, prisms], [starts, ends], (4,))
 
 
 def _each(

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyshoal.backend import World
+from skyshoal.backend import Skyline, World
 from skyshoal.scenario import Plan
 from skyshoal_world import generated, geometry
-from skyshoal_world.settings import WorldSettings
+from skyshoal_world.settings import Skyline, WorldSettings
 from skyshoal_world.shapes import Floats, Footprint, Prisms
 
 
@@ -38,9 +38,9 @@ class Landscape(World):
     def blocked(self, starts: ArrayLike, ends: ArrayLike) -> NDArray[np.bool_]:
         return self.first_hit(starts, ends) <= 1
 
-    def skyline(self, starts: ArrayLike, ends: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    def skyline(self, starts: ArrayLike, ends: ArrayLike) -> Skyline:
         found = geometry.skyline(self.terrain, self.buildings, starts, ends)
-        return found[..., 0], found[..., 1], found[..., 2]
+        return Skyline(*np.moveaxis(found, -1, 0))
 
     def forbidden(self, points: ArrayLike) -> NDArray[np.bool_]:
         return np.less(np.asarray(points)[..., 2], geometry.top(self.zones, points))

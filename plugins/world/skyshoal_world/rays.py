@@ -10,6 +10,8 @@ from skyshoal_common.compiled import kernel
 from skyshoal_world.shapes import Floats, Prisms, Terrain
 
 Line = tuple[float, float, float, float, float, float]
+Edges = tuple[float, float, float]
+"""The rise and fall of `World.skyline` over a line's whole length, and its `nearest`."""
 
 SKIN = 1e-6
 """Metres that a line must go into a solid to hit it. What rests on a surface is outside."""
@@ -48,12 +50,12 @@ def skylines(terrain: Terrain, prisms: Prisms, starts: Floats, ends: Floats, out
     for row in range(len(starts)):
         line = _line(starts, ends, row)
         length = max(sqrt(line[3] * line[3] + line[4] * line[4]), SKIN)
-        rise, fall, walls = _prisms_skyline(prisms, line)
+        edges, walls = _prisms_skyline(prisms, line)
         if terrain.highest > -inf:
-            ridge_rise, ridge_fall, deepest = _terrain_skyline(terrain, line)
-            rise, fall = max(rise, ridge_rise), max(fall, ridge_fall)
+            edges, deepest = _terrain_skyline(terrain, line, edges)
             walls = inf if deepest > SKIN else walls
-        out[row, 0], out[row, 1], out[row, 2] = rise / length, fall / length, walls
+        out[row, 0], out[row, 1] = edges[0] / length, edges[1] / length
+        out[row, 2], out[row, 3] = walls, edges[2]
 
 
 @kernel
@@ -162,28 +164,30 @@ def _first_ground(terrain: Terrain, line: Line) -> float:
 
 
 @kernel
-def _steepest(rise: float, fall: float, depth: float, share: float) -> tuple[float, float]:
-    if 0.0 < share < 1.0:
-        return max(rise, depth / share), max(fall, depth / (1.0 - share))
-    return rise, fall
+def _add_edge(edges: Edges, depth: float, share: float) -> Edges:
+    if not 0.0 < share < 1.0:
+        return edges
+    rise, fall, nearest = edges
+    nearest = max(nearest, depth / sqrt(share * (1.0 - share)))
+    return max(rise, depth / share), max(fall, depth / (1.0 - share)), nearest
 
 
 @kernel
-def _terrain_skyline(terrain: Terrain, line: Line) -> tuple[float, float, float]:
-    """Rise and fall over the line's whole length, and its greatest depth."""
+def _terrain_skyline(terrain: Terrain, line: Line, edges: Edges) -> tuple[Edges, float]:
+    """The edges with the terrain's added, and the line's greatest depth."""
     scaled, walk = _walk_terrain(terrain, line)
     entry, first = 0.0, _depth(terrain, line, 0.0)
-    rise, fall, deepest = -inf, -inf, first
+    deepest = first
     while entry < 1.0:
         leave = min(walk[2], walk[3], 1.0)
         middle, last = _depth(terrain, line, (entry + leave) / 2.0), _depth(terrain, line, leave)
         slope, bend, peak = _parabola(first, middle, last)
         for part in (0.5, peak, 1.0):
             depth = first + (slope + bend * part) * part
-            rise, fall = _steepest(rise, fall, depth, leave - (leave - entry) * (1.0 - part))
+            edges = _add_edge(edges, depth, leave - (leave - entry) * (1.0 - part))
             deepest = max(deepest, depth)
         entry, first, walk = leave, last, _walk_on(scaled, walk)
-    return rise, fall, deepest
+    return edges, deepest
 
 
 @kernel
@@ -268,8 +272,8 @@ def _first_prism(prisms: Prisms, line: Line) -> float:
 
 
 @kernel
-def _prisms_skyline(prisms: Prisms, line: Line) -> tuple[float, float, float]:
-    rise, fall, crossed = -inf, -inf, 0.0
+def _prisms_skyline(prisms: Prisms, line: Line) -> tuple[Edges, float]:
+    edges, crossed = (-inf, -inf, -inf), 0.0
     scaled, walk = _walk_prisms(prisms, line)
     entry = 0.0
     while entry < 1.0:
@@ -283,12 +287,12 @@ def _prisms_skyline(prisms: Prisms, line: Line) -> tuple[float, float, float]:
                 if entry <= share < leave:  # so a prism in several cells counts once
                     depth = top - line[2] - line[5] * share
                     crossed += depth > SKIN
-                    rise, fall = _steepest(rise, fall, depth, share)
+                    edges = _add_edge(edges, depth, share)
             if (line[2] < top - SKIN) != (line[2] + line[5] < top - SKIN):
                 share = (top - SKIN - line[2]) / line[5]
                 east, north = line[0] + line[3] * share, line[1] + line[4] * share
                 if entry <= share < leave and _contains(prisms, prism, east, north):
                     crossed += 1.0
-                    rise, fall = max(rise, 0.0), max(fall, 0.0)
+                    edges = _add_edge(edges, 0.0, share)
         entry, walk = leave, _walk_on(scaled, walk)
-    return rise, fall, crossed
+    return edges, crossed
