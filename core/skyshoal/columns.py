@@ -34,5 +34,6 @@ ATTEMPT_BLANKS: dict[str, np.generic] = {
     "later_ns": np.int64(0),
     "reason": np.uint8(0),
     "rssi_dbm": np.float32("nan"),
+    "hops": np.uint8(1),
 }
 """The columns of packets' outcomes that are left out when every entry is the blank."""

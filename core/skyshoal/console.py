@@ -37,6 +37,9 @@ def show(result: Result) -> None:
         ("Network", "Backend", "Sent", "Delivered", "Mean delay", "In flight", "Dropped"),
         [_network_row(name, network) for name, network in result.networks.items()],
     )
+    for name, network in result.networks.items():
+        if remarks := "; ".join(_remarks(network)):
+            print(printable(f"{name}: {remarks}"))
     rows = [_vehicle_row(str(vehicle), [entry]) for vehicle, entry in vehicles.items()]
     if len(rows) > _MOST_VEHICLES:
         rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
@@ -67,6 +70,17 @@ def _network_row(name: str, network: dict[str, Any]) -> Iterable[str]:
         f"{network['in_flight']:,}",
         ", ".join(f"{count:,} {reason}" for reason, count in network["dropped"].items()) or "0",
     )
+
+
+def _remarks(network: dict[str, Any]) -> Iterable[str]:
+    """What the share delivered hides: it mixes unicasts with each attempt at a broadcast."""
+    unicasts, hops = network["unicasts"], network["hops"]
+    heard = network["broadcasts"]["heard"]
+    if unicasts["sent"] and (heard is not None or (hops["max"] or 1) > 1):
+        over = f", in {hops['mean']:.1f} hops on average" if hops["mean"] else ""
+        yield f"{unicasts['delivered']:,} of {unicasts['sent']:,} unicasts arrived{over}"
+    if heard is not None:
+        yield f"{heard:,.1f} vehicles heard each broadcast on average"
 
 
 def _vehicle_row(name: str, entries: Sequence[dict[str, Any]]) -> Iterable[str]:

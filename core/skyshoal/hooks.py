@@ -146,6 +146,16 @@ class ScenarioKey(NamedTuple):
     vehicles, for instance, or raise `ScenarioError`."""
     defaults: Mapping[str, Any] = {}
     """Defaults for the other keys of a group or network that has this one."""
+    task: Ref = None
+    """For a group's key: an `async def` of the `Node` and the `Plan`, which runs beside each of the
+    group's agents for as long as that does."""
+
+
+class NetworkLayer(NamedTuple):
+    """A `Layer` class, for the networks that have the key of this name and that it has `wanted`."""
+
+    name: str
+    factory: Ref
 
 
 class WorldModel(NamedTuple):
@@ -208,6 +218,10 @@ class Hooks(Protocol):
     @hookspec
     def skyshoal_network_keys(self) -> Iterable[ScenarioKey]:
         """Keys of networks, on any backend. Their values are in `NetworkSpec.keys`."""
+
+    @hookspec
+    def skyshoal_network_layers(self) -> Iterable[NetworkLayer]:
+        """Layers between agents and any network backend, the uppermost first."""
 
     @hookspec
     def skyshoal_worlds(self) -> Iterable[WorldModel]:

@@ -16,6 +16,8 @@ NEVER = 2**62
 BROADCAST = 0
 """The destination of a broadcast, and the receiver of one that reached nobody."""
 MAX_MTU = 65_536
+BACKGROUND = "-"
+"""The `kind` of a packet that a component sends, on the topic `background/network/NAME`."""
 
 Point = tuple[float, float, float]
 Action = Literal["takeoff", "goto", "path", "steer", "velocity", "land", "hold", "arm", "disarm"]
@@ -194,7 +196,7 @@ class Commands(msgspec.Struct, array_like=True, gc=False):
 
 
 class Outcomes(msgspec.Struct, array_like=True, gc=False):
-    """What became of packets. The three columns have an entry an attempt, or are empty."""
+    """What became of packets. The columns have an entry an attempt, or are empty."""
 
     network: str
     fates: list[Fate]
@@ -205,6 +207,8 @@ class Outcomes(msgspec.Struct, array_like=True, gc=False):
     rssi_dbm: bytes = b""
     """float32; NaN where unknown."""
     reasons: tuple[str, ...] = ()
+    hops: bytes = b""
+    """uint8; 1 where it went straight."""
 
 
 class Traffic(msgspec.Struct, array_like=True, gc=False):

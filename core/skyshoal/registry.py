@@ -50,6 +50,7 @@ class Registry:
         self.tables: dict[str, hooks.ScenarioKey] = offered("tables")
         self.group_keys: dict[str, hooks.ScenarioKey] = offered("group_keys")
         self.network_keys: dict[str, hooks.ScenarioKey] = offered("network_keys")
+        self.network_layers: dict[str, hooks.NetworkLayer] = offered("network_layers")
         self.worlds: dict[str, hooks.WorldModel] = offered("worlds")
         self.recorded_tables: dict[str, hooks.RecordedTable] = offered("recorded_tables")
         self.summary_entries: dict[str, hooks.SummaryEntry] = offered("summary_entries")

@@ -31,7 +31,9 @@ sends = st.lists(
 
 def outcomes(folder, keys, sends, stepwise):
     """With `stepwise`, it stops at every bound and just before it. Otherwise it runs through."""
-    words = model.words({"rng_run": 1, **model.arguments(Ns3Settings(**keys))})
+    keys = dict(keys)
+    routing = keys.pop("routing", "none")
+    words = model.words({"rng_run": 1, **model.arguments(Ns3Settings(**keys), routing)})
     bridge, rows = Bridge([build.bridge(), *words], folder), []
 
     def advance(until_ns):

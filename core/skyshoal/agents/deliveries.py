@@ -40,7 +40,7 @@ class Deliveries:
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
-        if outcomes.later_ns:
+        if outcomes.later_ns or outcomes.hops:
             self._add_each_attempt(outcomes)
             return
         network, slots, end = outcomes.network, self.slots, 0
@@ -112,7 +112,10 @@ class Deliveries:
         levels: Iterable[float | None] = repeat(None)
         if outcomes.rssi_dbm:
             levels = _levels(np.frombuffer(outcomes.rssi_dbm, np.float32).take(kept))
-        packets = map(Packet, sources, data, repeat(network), sent_at, arrived_at, levels)
+        hops: Iterable[int] = repeat(1)
+        if outcomes.hops:
+            hops = np.frombuffer(outcomes.hops, np.uint8).take(kept).tolist()
+        packets = map(Packet, sources, data, repeat(network), sent_at, arrived_at, levels, hops)
         receivers = receiver.take(kept).tolist()
         deliveries = list(zip(arrived_at, repeat(network), ids, receivers, repeat(None), packets))
         (changes,) = (slot[1:] != slot[:-1]).nonzero()

@@ -11,8 +11,8 @@ from skyshoal.agents.services import Services
 from skyshoal.agents.supervisor import Supervisor
 from skyshoal.agents.typed import Kinds
 from skyshoal.backend import Component, Role, RunInfo, Stage
-from skyshoal.components.driver import NetworkDriver
 from skyshoal.errors import CommandError, ScenarioError
+from skyshoal.hooks import resolve
 from skyshoal.messages import (
     NEVER,
     SECOND,
@@ -86,6 +86,9 @@ class AgentHost(Component):
             agent = self._loader.load(self.plan.vehicle(vehicle))
             node = self.nodes[vehicle] = Node(self.services, vehicle)
             self.supervisor.call_at(self._phase(vehicle), vehicle, self.launch, node, agent)
+            for key in self.plan.vehicle(vehicle).keys:
+                if task := resolve(self.plan.registry.group_keys[key].task):
+                    self.supervisor.call_at(self._phase(vehicle), vehicle, self._assist, node, task)
         self._tell_due()
         return Ready(self.context.name, wall_clock=self._loader.any_on_wall_clock)
 
@@ -109,7 +112,7 @@ class AgentHost(Component):
         waiting, entries = self.supervisor.waiting(), self.supervisor.entries
         self.loop.now = max(self.loop.now, stop.time_ns)
         try:
-            self._networks.tell(NetworkDriver.stop, stop)
+            self._networks.tell(lambda driver: driver.stop(stop))
             if stop.status != "failed":
                 self.supervisor.end_all()
         finally:
@@ -159,6 +162,9 @@ class AgentHost(Component):
         """Real vehicles never share a clock tick, and radios that did would all collide."""
         return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
 
+    def _assist(self, node: Node, task: Callable[..., Any]) -> None:
+        self.loop.adopt(task(node, self.plan))
+
     def _release(self, vehicle: int, why: str) -> None:
         if (node := self.nodes.get(vehicle)) is None:  # the start was interrupted
             return
@@ -184,11 +190,11 @@ class AgentHost(Component):
                 self.services.commanders[vehicle] = commander
 
     def _on_states(self, batch: StateBatch) -> None:
-        self._networks.tell(NetworkDriver.on_states, batch)
+        self._networks.tell(lambda driver: driver.on_states(batch))
         self.services.update(batch)
 
     def _on_record(self, now_ns: int) -> None:
-        self._networks.tell(NetworkDriver.on_record, now_ns)
+        self._networks.tell(lambda driver: driver.on_record(now_ns))
         self._tell_due()  # no step follows, and the mail before this may have brought packets
 
     def _on_caller(self, now_ns: int) -> None:
@@ -223,7 +229,7 @@ class AgentHost(Component):
             self.supervisor.call_at(time_ns, post.vehicle, self.services.posts.hand_over, post)
 
     def _on_event(self, timed: TimedEvent) -> None:
-        self._networks.tell(NetworkDriver.on_event, timed)
+        self._networks.tell(lambda driver: driver.on_event(timed))
         if timed.event["action"] == "kill":
             end, why = self.supervisor.end, timed.reason or "killed"
             for vehicle in timed.event["vehicles"]:

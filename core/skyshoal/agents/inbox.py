@@ -23,6 +23,7 @@ class Packet(msgspec.Struct, frozen=True, gc=False):
     sent_at: float
     arrived_at: float
     rssi_dbm: float | None = None
+    hops: int = 1
 
 
 class Inbox:

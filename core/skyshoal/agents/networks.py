@@ -6,7 +6,6 @@ drives such networks directly, with the same `NetworkDriver` that would otherwis
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from skyshoal.agents.deliveries import Deliveries
 from skyshoal.agents.loop import VirtualLoop
@@ -14,6 +13,7 @@ from skyshoal.agents.outbox import Outbox
 from skyshoal.agents.typed import Kinds
 from skyshoal.backend import Component, NetworkContext, packet_id
 from skyshoal.components.driver import NetworkDriver
+from skyshoal.components.layers import make_driver
 from skyshoal.components.networks import network_title
 from skyshoal.errors import BackendError, ScenarioError
 from skyshoal.messages import NEVER, Ready, Send
@@ -34,7 +34,8 @@ class HostedNetworks:
         for name in host.role.networks:
             context = NetworkContext(host.context.run, f"network/{name}", name)
             context.notes, context.events = host.context.notes, host.context.events
-            self._inline.append(NetworkDriver(context, deliveries.add, host.publish))
+            self._inline.append(driver := make_driver(context, deliveries.add, host.publish))
+            host.on(f"background/{context.name}", list[Send], driver.on_background)
 
     def start(self) -> None:
         for driver in self._inline:
@@ -96,12 +97,12 @@ class HostedNetworks:
                 self._host.publish(f"sends/{outbox.component}", packets, packets[0].time_ns)
                 packets.clear()
 
-    def tell(self, method: Callable[[NetworkDriver, Any], None], message: object) -> None:
+    def tell(self, hand_over: Callable[[NetworkDriver], None]) -> None:
         """Passes a frame on to each inline network."""
         failure = None
         for driver in self._inline:
             try:
-                method(driver, message)
+                hand_over(driver)
             except Exception as error:
                 failure = failure or self.blame(driver, error)
         if failure:

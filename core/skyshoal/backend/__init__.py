@@ -2,6 +2,7 @@
 
 from skyshoal.backend.component import Component
 from skyshoal.backend.context import Context, RunInfo
+from skyshoal.backend.layer import Below, Layer
 from skyshoal.backend.ledger import Ledger
 from skyshoal.backend.network import Network, NetworkContext
 from skyshoal.backend.observer import Block, Control, Observer
@@ -13,6 +14,7 @@ from skyshoal.backend.world import Skyline, World, world_of
 from skyshoal.children import Child, free_port
 from skyshoal.kernel.role import Role, Stage
 from skyshoal.messages import (
+    BACKGROUND,
     BROADCAST,
     MAX_MTU,
     NEVER,
@@ -36,12 +38,14 @@ from skyshoal.randomness import Dice, derive_seed
 from skyshoal.settings import REQUIRED, SettingError, setting
 
 __all__ = [
+    "BACKGROUND",
     "BROADCAST",
     "MAX_MTU",
     "NEVER",
     "REQUIRED",
     "SECOND",
     "Abilities",
+    "Below",
     "Block",
     "Child",
     "Command",
@@ -51,6 +55,7 @@ __all__ = [
     "Dice",
     "Extra",
     "Fate",
+    "Layer",
     "Ledger",
     "Network",
     "NetworkContext",

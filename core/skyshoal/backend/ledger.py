@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from skyshoal.messages import BROADCAST, Fate, Outcomes, Send
 
+_Attempt = tuple[int, int, int, float, int]
+"""Receiver, time, reason, RSSI and hops."""
+
 
 class Ledger:
     """A packet is open from its send until its fate is reported. Open packets are in flight.
@@ -22,17 +25,19 @@ class Ledger:
         """The open packets, by id, as their agents sent them."""
         self.reasons: tuple[str, ...] = ("",)
         self._attempted: set[int] = set()
-        self._singles: dict[int, tuple[Send, list[tuple[int, int, int, float]]]] = {}
+        self._singles: dict[int, tuple[Send, list[_Attempt]]] = {}
         self._batches: list[Outcomes] = []
 
-    def deliver(self, packet: int, receiver: int, time_ns: int, rssi_dbm: float = math.nan) -> None:
-        self._report(packet, (receiver, time_ns, 0, rssi_dbm))
+    def deliver(
+        self, packet: int, receiver: int, time_ns: int, rssi_dbm: float = math.nan, hops: int = 1
+    ) -> None:
+        self._report(packet, (receiver, time_ns, 0, rssi_dbm, hops))
 
     def drop(
         self, packet: int, receiver: int, time_ns: int, reason: str, rssi_dbm: float = math.nan
     ) -> None:
         """For a broadcast that never left its sender, the receiver is `BROADCAST`."""
-        self._report(packet, (receiver, time_ns, self.code(reason), rssi_dbm))
+        self._report(packet, (receiver, time_ns, self.code(reason), rssi_dbm, 1))
 
     def close(self, packet: int, time_ns: int, reason: str = "out_of_range") -> None:
         """No more outcomes will come. A packet that had none is dropped, once, with `reason`."""
@@ -52,6 +57,7 @@ class Ledger:
         later_ns: NDArray[np.int64] | None = None,
         reason: NDArray[np.uint8] | None = None,
         rssi_dbm: NDArray[np.floating] | None = None,
+        hops: bytes = b"",
     ) -> None:
         """Reports every attempt of many packets at once, and closes them: the fast way.
 
@@ -67,6 +73,7 @@ class Ledger:
                 b"" if later_ns is None else later_ns.astype(np.int64).tobytes(),
                 b"" if reason is None or not reason.any() else reason.astype(np.uint8).tobytes(),
                 b"" if rssi_dbm is None else rssi_dbm.astype(np.float32).tobytes(),
+                hops=hops,
             )
         )
 
@@ -86,13 +93,13 @@ class Ledger:
         if self._singles:
             fates, later, attempts = [], [], []
             for packet, reported in self._singles.values():
-                receivers, times, _, _ = zip(*reported, strict=True)
+                receivers, times, *_ = zip(*reported, strict=True)
                 first = min(times)
                 fates.append(Fate(packet, first, array("H", receivers).tobytes()))
                 later += [time - first for time in times]
                 attempts += reported
             self._singles.clear()
-            _, _, reasons, rssi = zip(*attempts, strict=True)
+            _, _, reasons, rssi, hops = zip(*attempts, strict=True)
             batches.append(
                 Outcomes(
                     self.network,
@@ -100,11 +107,12 @@ class Ledger:
                     array("q", later).tobytes() if any(later) else b"",
                     bytes(reasons) if any(reasons) else b"",
                     b"" if all(map(math.isnan, rssi)) else array("f", rssi).tobytes(),
+                    hops=bytes(hops) if max(hops) > 1 else b"",
                 )
             )
         return batches
 
-    def _report(self, packet_id: int, attempt: tuple[int, int, int, float]) -> None:
+    def _report(self, packet_id: int, attempt: _Attempt) -> None:
         packet = self.open.get(packet_id)
         if packet is None:
             return

@@ -1,7 +1,11 @@
 """The interface of a network backend."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.ledger import Ledger
@@ -51,6 +55,8 @@ class Network(LifeCycle, ABC, Generic[S]):
     """True if it is lockstep, has no `capabilities`, and is quick enough for a hop over the bus to
     matter. A run's only host of agents then calls it directly. Read from the class."""
     capabilities: tuple[str, ...] = ()
+    routers: tuple[str, ...] = ()
+    """The values of `spec.keys["routing"]` that it carries out itself. Read from the class."""
 
     def __init__(self, spec: NetworkSpec[S], context: NetworkContext) -> None:
         self.spec, self.context, self.ledger = spec, context, context.ledger
@@ -83,6 +89,15 @@ class Network(LifeCycle, ABC, Generic[S]):
 
     def set_radio(self, vehicle: int, on: bool) -> None:
         """For a radio that acts unasked: it relays, holds a queue or passes a token."""
+
+    def reach(self) -> float | None:
+        """The most metres that a packet reliably crosses on a quiet channel; None if unknown."""
+        return self.spec.shared.range if self.spec.shared.range < math.inf else None
+
+    def connects(self, senders: NDArray[np.intp], receivers: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Which of these pairs of vehicles, all within `reach`, have such a link now."""
+        position = self.context.states.position
+        return ~self.context.world.blocked(position[senders], position[receivers])
 
     def on_extra(self, extra: Extra) -> None:
         """A message from a `Capability` named in `capabilities`, at `context.time_ns`."""

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import partial
 from heapq import heappop, heappush
 from operator import attrgetter
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from skyshoal.backend import Network, NetworkContext
+from skyshoal.components.background import deliver_foreground
 from skyshoal.components.impairments import Impairments
 from skyshoal.components.radio_energy import RadioMeter
 from skyshoal.components.storms import describe_storm, most_attempts
@@ -26,6 +28,7 @@ from skyshoal.messages import (
     StateBatch,
     Stop,
     TimedEvent,
+    round_up,
 )
 
 _MOST_UNRECORDED = 2000
@@ -53,7 +56,7 @@ class NetworkDriver:
         """When `carry` must next be called, if nothing more is sent."""
         self.lookahead = NEVER
         """No packet arrives sooner than this after its send."""
-        self.running = False
+        self.running = self._has_background = False
         self._deliver, self._publish = deliver, publish
         self._spec = context.plan.networks[context.ledger.network]
         self._resolution = context.plan.clock.resolution_ns
@@ -76,7 +79,7 @@ class NetworkDriver:
         return self._network
 
     def start(self) -> Ready:
-        network = self._network = resolve(self._spec.backend.factory)(self._spec, self.context)
+        network = self._network = self._make_network()
         network.start()
         self.running = True
         self._read_traits()
@@ -107,6 +110,16 @@ class NetworkDriver:
         if self._meter:
             self._meter.report(until_ns, self._impairments.silenced)
             self.due = min(self.due, self._meter.due)
+
+    def on_background(self, packets: list[Send]) -> None:
+        """Packets sent now by a component. From its first frame on, even an empty one, packets of
+        that kind are kept from agents."""
+        if not self._has_background:
+            self._has_background, self._deliver = True, partial(deliver_foreground, self._deliver)
+        if packets:
+            self.sends += packets
+            due = round_up(packets[0].time_ns + self.lookahead, self._resolution)
+            self.due = min(self.due, due)
 
     def on_extra(self, extra: Extra) -> None:
         self.carry(extra.time_ns)
@@ -152,7 +165,7 @@ class NetworkDriver:
         try:
             if self.running and stop.status != "failed":
                 self.carry(stop.time_ns)
-                entry = self.network.finish()
+                entry = self._finish()
         finally:
             if self.running:
                 self._pass_on()
@@ -164,6 +177,13 @@ class NetworkDriver:
     def close(self) -> None:
         if self._network:
             self._network.close()
+
+    def _make_network(self) -> Network[Any]:
+        network: Network[Any] = resolve(self._spec.backend.factory)(self._spec, self.context)
+        return network
+
+    def _finish(self) -> dict[str, Any]:
+        return self.network.finish()
 
     def _read_traits(self) -> None:
         network = self.network

@@ -1,7 +1,7 @@
 """The component that puts a network on the bus."""
 
 from skyshoal.backend import Component, NetworkContext, Role, RunInfo, Stage
-from skyshoal.components.driver import NetworkDriver
+from skyshoal.components.layers import make_driver
 from skyshoal.messages import (
     NEVER,
     Extra,
@@ -28,9 +28,10 @@ class NetworkRunner(Component):
     def __init__(self, role: Role, run: RunInfo) -> None:
         super().__init__(role, run)
         self._resolution = run.plan.clock.resolution_ns
-        self._driver = NetworkDriver(self.context, self._deliver, self.publish)
+        self._driver = make_driver(self.context, self._deliver, self.publish)
         self._extras: list[Extra] = []
         self.on(f"sends/{role.name}", list[Send], self._driver.sends.extend)
+        self.on(f"background/{role.name}", list[Send], self._driver.on_background)
         self.on(f"extras/{role.name}", list[Extra], self._extras.extend)
         self.on("record", int, self._on_record)
         self.on("states", StateBatch, self._on_states)

@@ -165,8 +165,9 @@ class Clock:
     def stop(self, status: str) -> list[ComponentFailed]:
         """Tells every component that the run is over, the recorder last. Returns what failed."""
         failures = []
-        for stage in (*_START_ORDER, Stage.RECORDING):
-            alive = [p for p in self._stages[stage] if p in self._started and not p.failed]
+        recording = sorted(self._stages[Stage.RECORDING], key=lambda p: p.role.kind == "recorder")
+        for peers in (*map(self._stages.__getitem__, _START_ORDER), recording[:-1], recording[-1:]):
+            alive = [p for p in peers if p in self._started and not p.failed]
             for peer in alive:
                 peer.mail.append(("stop", self.now, encode(Stop(self.now, status))))
             failures += self._bus.serve_together(alive)[1]

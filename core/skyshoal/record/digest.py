@@ -41,6 +41,8 @@ class Digest:
             rows += np.array(codes, np.uint64)[columns["reason"]]
         if "rssi_dbm" in columns:
             rows += np.nan_to_num(columns["rssi_dbm"]).view(np.uint32) * _WEIGHTS[2]
+        if "hops" in columns:
+            rows += (columns["hops"] - np.uint8(1)) * _WEIGHTS[3:4]
         self._add(topic, rows, columns["receiver"])
 
     def add_rows(self, topic: str, columns: Columns) -> None:

@@ -29,7 +29,7 @@ from skyshoal.record.tally import FleetTally, NetworkTally
 _SEND = ["network", "packet", "source", "destination", "size", "sent_at"]
 _COLUMNS = {
     "states": ["time", "vehicle", *COLUMNS],
-    "packets": [*_SEND, "receiver", "time", "outcome", "rssi_dbm"],
+    "packets": [*_SEND, "receiver", "time", "outcome", "rssi_dbm", "hops"],
     "sends": _SEND,
     "logs": ["time", "vehicle", "level", "text"],
     "series": ["time", "vehicle", "name", "value"],
@@ -196,6 +196,7 @@ class Result:
             outcome[(columns["reason"] == 0) & (time > self.sim_time)] = "in_flight"
             rows |= {"receiver": columns["receiver"], "time": time, "outcome": outcome}
             rows["rssi_dbm"] = columns["rssi_dbm"]
+            rows["hops"] = columns["hops"] * (columns["reason"] == 0)
         return rows
 
     def _parse(self, name: str, parse: Any, *needed: str) -> dict[str, Any]:
@@ -221,7 +222,7 @@ class Result:
         for topic, end_ns, columns in self.blocks():
             kind, _, name = topic.partition("/")
             if kind == "sends":
-                networks[name].sent += len(columns["packet"])
+                networks[name].add_sends(columns)
             elif kind == "outcomes":
                 networks[name].add(columns, end_ns)
             elif kind == "states":

@@ -17,52 +17,70 @@ _ENERGY = COLUMNS.index("energy")
 class NetworkTally:
     def __init__(self, backend: str) -> None:
         self.backend = backend
-        self.sent = 0
+        self._sent = self._unicasts = 0
         self.reported: dict[str, Any] = {}
         self._attempts = self._delivered = 0
         self._dropped: Counter[str] = Counter()
         self._delay_sum = self._delay_max = 0
-        self._coming = np.zeros((3, 0), np.int64)
-        """Arrival, delay and count of deliveries that the run has not yet reached."""
+        self._unicasts_delivered = self._hops_sum = self._hops_max = 0
+        self._coming = np.zeros((4, 0), np.int64)
+        """Arrival, delay, count and hops (0 for a broadcast) of deliveries that the run has not yet
+        reached."""
+
+    def add_sends(self, columns: Columns) -> None:
+        self._sent += len(columns["packet"])
+        self._unicasts += int(np.count_nonzero(columns["destination"]))
 
     def add(self, columns: Columns, now_ns: int) -> None:
         time_ns, sent_ns, count = columns["time_ns"], columns["sent_ns"], columns["count"]
         self._attempts += len(columns["receiver"])
-        if "reason" in columns or "later_ns" in columns:
+        hops = columns["destination"] > 0
+        if "reason" in columns or "later_ns" in columns or "hops" in columns:
             time_ns = time_ns.repeat(count) + columns.get("later_ns", 0)
-            sent_ns = sent_ns.repeat(count)
+            sent_ns, hops = sent_ns.repeat(count), hops.repeat(count) * columns.get("hops", True)
             if "reason" in columns:
                 drops = np.bincount(columns["reason"]).tolist()
                 self._dropped.update(dict(zip(columns["reasons"][1:], drops[1:], strict=False)))
                 arrives = columns["reason"] == 0
-                time_ns, sent_ns = time_ns[arrives], sent_ns[arrives]
+                time_ns, sent_ns, hops = time_ns[arrives], sent_ns[arrives], hops[arrives]
             count = np.ones_like(time_ns)
-        self._coming = np.hstack([self._coming, [time_ns, time_ns - sent_ns, count]])
+        self._coming = np.hstack([self._coming, [time_ns, time_ns - sent_ns, count, hops]])
         self._settle(now_ns)
 
     def summary(self, end_ns: int) -> dict[str, Any]:
         self._settle(end_ns)
         undecided = self.reported.get("in_flight", 0)
         delay = {"mean": self._delay_sum / (self._delivered or 1), "max": self._delay_max}
+        arrived, broadcasts = self._unicasts_delivered, self._sent - self._unicasts
+        hops = {"mean": self._hops_sum / (arrived or 1), "max": self._hops_max}
+        heard = (self._delivered - arrived) / broadcasts if broadcasts else None
         return {
             "backend": self.backend,
-            "sent": self.sent,
+            "sent": self._sent,
             "attempts": self._attempts + undecided,
             "delivered": self._delivered,
             "in_flight": int(self._coming[2].sum()) + undecided,
             "dropped": {reason: count for reason, count in sorted(self._dropped.items()) if count},
             "delay": {name: ns / SECOND if self._delivered else None for name, ns in delay.items()},
+            "hops": {name: value if arrived else None for name, value in hops.items()},
+            "unicasts": {"sent": self._unicasts, "delivered": arrived},
+            "broadcasts": {"sent": broadcasts, "heard": heard},
             **{key: value for key, value in self.reported.items() if key != "in_flight"},
         }
 
     def _settle(self, now_ns: int) -> None:
-        time_ns, delay, count = self._coming
+        time_ns, delay, count, hops = self._coming
         later = time_ns > now_ns
         count = np.where(later, 0, count)
         self._delivered += int(count.sum())
         # In two halves, so that the sum is exact however the rows were batched.
         self._delay_sum += (int((delay >> 24) @ count) << 24) + int((delay & 0xFFFFFF) @ count)
         self._delay_max = int(delay.max(initial=self._delay_max, where=~later))
+        if hops.any():
+            hops = hops * count
+            self._unicasts_delivered += int(np.count_nonzero(hops))
+            self._hops_sum += int(hops.sum())
+            self._hops_max = max(self._hops_max, int(hops.max()))
         self._coming = self._coming[:, later]
 
 

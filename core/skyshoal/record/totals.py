@@ -40,7 +40,7 @@ class Totals:
             kind, _, network = topic.partition("/")
             if kind == "sends":
                 self.digest.add_sends(topic, columns)
-                self.networks[network].sent += len(columns["packet"])
+                self.networks[network].add_sends(columns)
             elif kind == "outcomes":
                 self.digest.add_outcomes(topic, columns)
                 self.networks[network].add(columns, now_ns)

@@ -12,6 +12,7 @@ from skyshoal.scenario.plan import (
 )
 from skyshoal.scenario.resolver import Group, resolve
 from skyshoal.scenario.source import Scenario, parse_value
+from skyshoal.scenario.user_code import UserCode
 
 __all__ = [
     "Clock",
@@ -23,6 +24,7 @@ __all__ = [
     "Scenario",
     "SensorSpec",
     "Shared",
+    "UserCode",
     "VehicleSpec",
     "parse_value",
     "resolve",

@@ -268,6 +268,9 @@ class _Resolver:
 
     def _group(self, index: int, table: Mapping[str, Any]) -> None:
         key = f"vehicles.{index}"
+        for name, announced in self.registry.group_keys.items():
+            if name in table:  # a key may bring its own default backend
+                table = {**announced.defaults, **table}
         backend, table = self._choose("vehicles", table, key)
         if isinstance(table.get("positions"), list | tuple) and table["positions"]:
             table.setdefault("count", len(table["positions"]))

@@ -56,6 +56,7 @@ class Link(Network[LinkSettings]):
             self._propagation = Propagation(settings, spec.name, context)
             reach = np.minimum(reach, self._propagation.horizon())
             usual_reach = np.minimum(reach, self._propagation.reach())
+        self._usual_reach = usual_reach
         # The links of a `topology` are not taken to share a channel.
         self._load.configure(usual_reach if settings.topology is None else None, settings.bitrate)
         members = list(spec.members)
@@ -79,6 +80,18 @@ class Link(Network[LinkSettings]):
         self._places = []
         if self._by_attempt:
             self._positions[:] = self.context.states.position
+
+    def reach(self) -> float:
+        return float(self._usual_reach.max())
+
+    def connects(self, senders: NDArray[np.intp], receivers: NDArray[np.intp]) -> NDArray[np.bool_]:
+        position = self.context.states.position
+        distance = np.linalg.norm(position[senders] - position[receivers], axis=1)
+        linked = super().connects(senders, receivers) & (distance <= self._usual_reach[senders])
+        if self._links is not None:
+            pairs = zip(senders.tolist(), receivers.tolist(), strict=True)
+            linked &= np.fromiter(map(self._links.__contains__, pairs), bool, len(senders))
+        return linked
 
     def set_radio(self, vehicle: int, on: bool) -> None:
         if not on and self._queued[vehicle]:

@@ -14,7 +14,7 @@ _LOSS_MODELS = {
 _NAKAGAMI = "ns3::NakagamiPropagationLossModel"
 
 
-def arguments(settings: Ns3Settings) -> Arguments:
+def arguments(settings: Ns3Settings, routing: str) -> Arguments:
     """Raises `SettingError` where the keys do not fit together."""
     ub_anc = settings.profile == "ub-anc"
     radio = radio_of(settings)
@@ -24,7 +24,8 @@ def arguments(settings: Ns3Settings) -> Arguments:
     arp: Arguments = {"ns3::ArpCache::PendingQueueSize": 101, "ns3::ArpCache::DeadTimeout": "1ms"}
     return {
         "standard": radio.standard,
-        "routing": settings.routing,
+        "routing": routing,
+        "arp": int(ub_anc if settings.arp is None else settings.arp),
         "pcap": int(settings.pcap),
         "routing_tables": settings.routing_tables or 0,
         **device(radio, settings.queue),

@@ -2,13 +2,17 @@
 
 import contextlib
 import struct
+from collections import Counter
 from typing import Any
 
+import attrs
 import numpy as np
 
 from skyshoal import BackendError, ScenarioError
-from skyshoal.backend import SECOND, Fate, Network, Send, SettingError, nanoseconds
+from skyshoal.backend import SECOND, Fate, Send, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
+from skyshoal_common.hops import HopTable, RoutingCost
+from skyshoal_common.radio_paths import RadioNetwork
 from skyshoal_net_ns3 import build, model
 from skyshoal_net_ns3.attributes import check_attributes
 from skyshoal_net_ns3.settings import Ns3Settings
@@ -17,14 +21,20 @@ from skyshoal_net_ns3.wire import Attempts, Bridge, Verb
 _MOST_PENDING_BYTES = 1_000_000
 
 
-class Ns3(Network[Ns3Settings]):
+class Ns3(RadioNetwork[Ns3Settings]):
     applies_range = True
+    routers = ("aodv", "olsr", "dsdv")
     _bridge: Bridge | None = None
 
     @classmethod
     def check(cls, spec: NetworkSpec[Ns3Settings], plan: Plan) -> None:
         settings = spec.settings
-        model.arguments(settings)
+        model.arguments(settings, cls._routing_of(spec))
+        if settings.routing_tables and cls._routing_of(spec) == "none":
+            raise SettingError(
+                "routing_tables",
+                "there are none without routing by ns-3. Set `routing` to aodv, olsr or dsdv.",
+            )
         if settings.ns3_dir and not spec.host:
             try:
                 build.find(settings.ns3_dir)
@@ -37,8 +47,18 @@ class Ns3(Network[Ns3Settings]):
                 raise SettingError("attributes", f"cannot be checked: {error}") from None
             check_attributes(program, settings.attributes)
 
+    @classmethod
+    def _routing_of(cls, spec: NetworkSpec[Ns3Settings]) -> str:
+        """Under any other router, ns-3 carries single hops."""
+        routing = spec.keys.get("routing")
+        return routing if routing in cls.routers else "none"
+
     def start(self) -> None:
         settings = self.spec.settings
+        self._routing = self._routing_of(self.spec)
+        self._hop_table = HopTable(self.context, self.spec.name)
+        self._hops = Counter[int]()
+        """How many each packet under way has made."""
         self.host_latency_ns = nanoseconds(settings.host_latency)
         self._members = np.array(sorted(self.spec.members), np.intp)
         self._traffic = dict.fromkeys(self._members.tolist(), (0, 0))
@@ -54,7 +74,7 @@ class Ns3(Network[Ns3Settings]):
                 check_attributes(program, settings.attributes)
             except SettingError as error:
                 raise ScenarioError(f"networks.{self.spec.name}.{error.key}: {error}") from None
-        words = model.words({"rng_run": self._rng_run, **model.arguments(settings)})
+        words = model.words({"rng_run": self._rng_run, **model.arguments(settings, self._routing)})
         self._bridge = Bridge([program, *words], self.context.folder())
         greeting = self._bridge.join(self._members.tolist())
         self.min_delay_ns, self._ns_per_byte, self.mtu, self._reasons = greeting
@@ -104,13 +124,19 @@ class Ns3(Network[Ns3Settings]):
         return self._next_delivery_ns
 
     def finish(self) -> dict[str, Any]:
+        cost = RoutingCost()
         if self._bridge:
             self._ask(self._bridge, Verb.FINISH, self.context.time_ns)
+            cost = RoutingCost(*self._bridge.routing_cost())
+        self._hop_table.write()
         traffic = {
             str(vehicle): {"data_bytes": data, "overhead_bytes": overhead}
             for vehicle, (data, overhead) in self._traffic.items()
         }
-        return {"rng_run": self._rng_run, "traffic": traffic}
+        entry: dict[str, Any] = {"rng_run": self._rng_run, "traffic": traffic}
+        if self._routing != "none":
+            entry["routing"] = {"router": self._routing, **attrs.asdict(cost)}
+        return entry
 
     def close(self) -> None:
         if self._bridge:
@@ -127,8 +153,12 @@ class Ns3(Network[Ns3Settings]):
             self._bridge.order(verb, self.context.time_ns, body, vehicle, argument)
 
     def _ask(self, bridge: Bridge, verb: Verb, until_ns: int) -> None:
-        self._next_delivery_ns, attempts, parts, samples = bridge.ask(verb, until_ns)
+        self._next_delivery_ns, attempts, parts, samples, hops = bridge.ask(verb, until_ns)
         self._asked_ns = until_ns
+        for time_ns, packet, sender, receiver, reason in hops:
+            self._hops[packet] += not reason
+            self._hop_table.rows.append((time_ns, packet, sender, receiver, self._reasons[reason]))
+        self._hop_table.write_if_due(until_ns)
         if attempts:
             self._settle(attempts)
         for packet, time_ns, rssi_dbm, receiver, reason, last in parts:
@@ -150,6 +180,13 @@ class Ns3(Network[Ns3Settings]):
             fates.append(Fate(opened[packet], time_ns, receivers[start:end]))
             start = end
         reason = np.frombuffer(attempts.reasons.translate(self._codes), np.uint8)
+        hops = b""
+        if self._hops:
+            hops = b"".join(
+                bytes([min(self._hops.pop(fate.packet.id, 0) or 1, 255)])
+                * (len(fate.receivers) // 2)
+                for fate in fates
+            )
         self.ledger.settle(
-            fates, later_ns=attempts.later_ns, reason=reason, rssi_dbm=attempts.rssi_dbm
+            fates, later_ns=attempts.later_ns, reason=reason, rssi_dbm=attempts.rssi_dbm, hops=hops
         )

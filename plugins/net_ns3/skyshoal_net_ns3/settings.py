@@ -1,18 +1,19 @@
 """The ns-3 backend's settings."""
 
 from pathlib import Path
-from typing import Literal
 
 import attrs
 
-from skyshoal.backend import SettingError, setting
+from skyshoal.backend import setting
 from skyshoal_common.radio import RadioSettings
 
 
 @attrs.frozen
 class Ns3Settings(RadioSettings):
-    routing: Literal["none", "aodv", "olsr", "dsdv"] = setting(
-        "none", "How unicasts cross several hops. A broadcast is always one hop."
+    arp: bool | None = setting(
+        None,
+        "Whether aodv, olsr and dsdv must ask for neighbours' addresses, which costs them packets "
+        "that other routers do not lose. Default: only with the profile ub-anc.",
     )
     attributes: dict[str, bool | int | float | str] = setting(
         dict, 'Any ns-3 attributes, such as "ns3::WifiPhy::TxGain" = 3. They override the rest.'
@@ -24,7 +25,3 @@ class Ns3Settings(RadioSettings):
     ns3_dir: Path | None = setting(
         None, "A built ns-3 tree or its install prefix, in place of the system's."
     )
-
-    def __attrs_post_init__(self) -> None:
-        if self.routing_tables and self.routing == "none":
-            raise SettingError("routing_tables", "there are none without routing. Set `routing`.")

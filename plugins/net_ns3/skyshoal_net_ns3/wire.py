@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from skyshoal.backend import Child
 
 _ORDER = struct.Struct("=BqQHHI")
-_HEADER = struct.Struct("=q4I")
+_HEADER = struct.Struct("=q5I")
 _FATE = struct.Struct("=QqI")
 _PART = struct.Struct("=QqfHB?")
 _SAMPLE = struct.Struct("=qHQQ")
+_HOP = struct.Struct("=qQHHB")
+_COST = struct.Struct("=4Q")
 _NEVER = 2**62
 
 
@@ -52,6 +54,8 @@ class Reply(NamedTuple):
     """Packet, time, RSSI, receiver, reason, and whether it only marks the end of the packet."""
     samples: Iterator[tuple[int, int, int, int]]
     """Time, vehicle, data bytes and overhead bytes."""
+    hops: Iterator[tuple[int, int, int, int, int]]
+    """Time, packet, sender, receiver and reason."""
 
 
 class Bridge:
@@ -88,7 +92,7 @@ class Bridge:
         self.order(verb, time_ns)
         self._flush()
         read = self._read
-        next_ns, fates, count, parts, samples = _HEADER.unpack(read(_HEADER.size))
+        next_ns, fates, count, parts, samples, hops = _HEADER.unpack(read(_HEADER.size))
         attempts = None
         if fates:
             body = read(15 * count + _FATE.size * fates)
@@ -104,7 +108,12 @@ class Bridge:
             attempts,
             _PART.iter_unpack(read(_PART.size * parts)),
             _SAMPLE.iter_unpack(read(_SAMPLE.size * samples)),
+            _HOP.iter_unpack(read(_HOP.size * hops)),
         )
+
+    def routing_cost(self) -> tuple[int, ...]:
+        """Follows the reply to FINISH: packets and bytes relayed, then those of control."""
+        return _COST.unpack(self._read(_COST.size))
 
     def complete_files(self) -> None:
         """At the end of its input it writes out its captures and exits."""

@@ -1,6 +1,5 @@
 """Who reaches whom, and how strongly: the one place where positions become power."""
 
-import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -8,8 +7,8 @@ from numpy.typing import NDArray
 
 from skyshoal import BackendError
 from skyshoal_common.neighbours import Neighbours
-from skyshoal_common.pathloss import SPEED_OF_LIGHT
 from skyshoal_common.radio import Radio
+from skyshoal_common.radio_paths import horizon, path_gain
 from skyshoal_net_wifi.standard import linear
 from skyshoal_net_wifi.state import LINK, Table
 
@@ -38,7 +37,7 @@ class Links:
         self._positions, self._stations = positions, stations
         self._power = linear(radio.power_dbm + radio.send_gain_db + radio.receive_gain_db)
         weakest = linear(radio.floor_dbm - _FADING_MARGIN_DB * fades)
-        reach = min(max_range, _reach(radio, weakest / self._power))
+        reach = min(max_range, horizon(radio, weakest / self._power))
         self._neighbours = Neighbours(members, positions, np.full(len(members), reach))
         self.table = np.empty(0, LINK)
         self._forget()
@@ -101,27 +100,5 @@ class Links:
         """The distance between each pair of positions, and the power that crosses it."""
         east, north, up = (there - here).T
         distance = np.sqrt(east * east + north * north + up * up)
-        gain = _gain(self._radio, distance)
-        if self._radio.propagation == "two_ray":
-            height = self._radio.antenna_height
-            heights = (here[:, 2] + height) * (there[:, 2] + height)
-            gain = np.minimum(gain, (heights / np.maximum(distance, 0.5) ** 2) ** 2)
+        gain = path_gain(self._radio, here, there, distance)
         return distance, self._power * gain
-
-
-def _gain(radio: Radio, distance: Floats) -> Floats:
-    """The share of the power that arrives. Under `two_ray` the ground then takes more."""
-    if radio.propagation in ("friis", "two_ray"):
-        lossless = SPEED_OF_LIGHT / radio.frequency / (4 * math.pi)
-        return (lossless / np.maximum(distance, lossless)) ** 2
-    distance = np.maximum(distance, 1.0)
-    if radio.propagation == "log_distance":
-        return linear(-radio.first_metre_db) * distance**-radio.exponent
-    # The exponent is 1.9 up to 200 m, and twice that beyond.
-    return linear(-radio.first_metre_db) * (distance * np.maximum(distance / 200, 1.0)) ** -1.9
-
-
-def _reach(radio: Radio, least_gain: float) -> float:
-    """A distance just beyond the last with that gain."""
-    distances = np.geomspace(1, 1e9, 2000)
-    return float(distances[np.count_nonzero(_gain(radio, distances[:-1]) >= least_gain)])

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skyshoal.backend import Fate, Network, Send, SettingError, nanoseconds
+from skyshoal.backend import Fate, Send, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.radio import RadioSettings, radio_of
+from skyshoal_common.radio_paths import RadioNetwork
 from skyshoal_net_wifi.standard import MTU
 from skyshoal_net_wifi.state import NEVER, REASONS
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _TIME = attrgetter("time_ns")
 
 
-class Wifi(Network[RadioSettings]):
+class Wifi(RadioNetwork[RadioSettings]):
     applies_range = True
     inline = True
     mtu = MTU

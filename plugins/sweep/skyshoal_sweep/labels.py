@@ -16,7 +16,7 @@ _KINDS: list[tuple[str, str, Best]] = [
     (r"\.energy$", "J", "lowest"),
     (r"\.delay(\.|$)|^lag\.", "s", "lowest"),
     (r"\.dropped\.|\.(collisions|near_misses|inbox_overflow)$", "", "lowest"),
-    (r"overhead_bytes$", "B", "lowest"),
+    (r"(overhead|control|relayed|header)_bytes$", "B", "lowest"),
     (r"_bytes$", "B", None),
     (r"\.distance$", "m", None),
     (r"^sim_time$", "s", None),

@@ -18,6 +18,7 @@ class Flights {
 
     // How long a packet may go unseen before it is taken to have been discarded in silence.
     Time patience;
+    bool reportsHops = false;
 
     void Open(uint64_t uid, uint64_t packet, uint32_t source, uint16_t destination) {
         m_isData.resize(uid + 1);
@@ -71,6 +72,7 @@ class Flights {
     void Addressed(uint64_t uid, uint32_t nextHop) {
         if (Flight* flight = Find(uid)) {
             const Station& station = m_stations[nextHop];
+            flight->nextHop = station.vehicle;
             flight->unanswered = station.on ? Reason::retries_spent : station.offReason;
         }
     }
@@ -88,6 +90,8 @@ class Flights {
             }
             return true;
         }
+        // 802.15.4 passes up again a frame that was repeated for want of an acknowledgement.
+        if (flight->nextHop == vehicle) ReportHop(*flight, Reason::delivered);
         if (flight->destination == vehicle) {
             flight->attempts = {{NowNs(), flight->rssiDbm, vehicle, Reason::delivered}};
             Close(uid);
@@ -111,6 +115,7 @@ class Flights {
         Flight* flight = Find(uid);
         if (!flight || flight->holder != station || !flight->attempts.empty()) return;
         flight->attempts = {{NowNs(), NAN, flight->destination, RootCause(*flight, reason)}};
+        if (flight->nextHop) ReportHop(*flight, flight->attempts[0].reason);
         Close(uid);
     }
 
@@ -173,6 +178,7 @@ class Flights {
         int64_t seenNs;
         bool queued = false;  // in its holder's MAC, and not waiting for a route
         Reason unanswered = Reason::retries_spent;  // if its latest frame is not acknowledged
+        uint16_t nextHop = 0;  // the vehicle that its holder is sending it to, if any
         float rssiDbm = NAN;
         bool inParts = false;
         std::vector<Attempt> attempts;  // by receiver; a broadcast has them once it is on the air
@@ -227,6 +233,12 @@ class Flights {
         } else {
             Lost(uid, flight->holder, flight->queued ? Reason::queue_timeout : Reason::no_route);
         }
+    }
+
+    void ReportHop(Flight& flight, Reason reason) {
+        const uint16_t sender = m_stations[flight.holder].vehicle;
+        const uint16_t receiver = std::exchange(flight.nextHop, 0);
+        if (reportsHops) m_reply.hops.push_back({NowNs(), flight.packet, sender, receiver, reason});
     }
 
     void ReportPart(Flight& flight, Attempt& attempt) {

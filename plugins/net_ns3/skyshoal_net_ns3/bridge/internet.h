@@ -25,9 +25,10 @@ namespace skyshoal {
 class Internet {
   public:
     Internet(const Options& options, Medium& medium, Flights& flights, const Radio& radio)
-        : m_medium(medium), m_flights(flights) {
+        : m_medium(medium), m_flights(flights), m_asksForAddresses(options.Number("arp")) {
         flights.patience = radio.longestWait + Seconds(1);
         const std::string& routing = options.at("routing");
+        flights.reportsHops = routing != "none";
         if (routing == "aodv") Route<AodvHelper, aodv::RoutingProtocol>();
         if (routing == "olsr") Route<OlsrHelper, olsr::RoutingProtocol>();
         if (routing == "dsdv") Route<DsdvHelper, dsdv::RoutingProtocol>();
@@ -35,6 +36,8 @@ class Internet {
             station.device->SetReceiveCallback(MakeCallback(&Internet::Receive, this));
         }
     }
+
+    RoutingCost cost{};
 
     void Send(uint64_t id, uint16_t source, uint16_t destination, Ptr<Packet> packet) {
         const uint32_t index = m_medium.IndexOf(source);
@@ -115,6 +118,12 @@ class Internet {
         m_sockets.back()->SetRecvCallback(
             Callback<void, Ptr<Socket>>([](Ptr<Socket> socket) { socket->Recv(); }));
 
+        m_vehicleAt[KeyOf(station.device->GetAddress())] = station.vehicle;
+        Trace<Ptr<const Packet>, Ptr<Ipv4>, uint32_t>(
+            ip, "Tx", [=](Ptr<const Packet> packet, auto, uint32_t through) {
+                if (through == interface) Count(*packet, m_medium.stations[index]);
+            });
+
         using Why = Ipv4L3Protocol::DropReason;
         Trace<const Ipv4Header&, Ptr<const Packet>, Why, Ptr<Ipv4>, uint32_t>(
             ip, "Drop", [=](const Ipv4Header&, Ptr<const Packet> packet, Why why, auto, auto) {
@@ -127,6 +136,39 @@ class Internet {
         };
         Trace<Ptr<const Packet>>(station.node->GetObject<ArpL3Protocol>(), "Drop", unresolved);
         Trace<Ptr<const Packet>>(ip->GetInterface(interface)->GetArpCache(), "Drop", unresolved);
+    }
+
+    void Count(const Packet& packet, const Station& sender) {
+        if (!sender.on) return;
+        Ipv4Header header;
+        packet.PeekHeader(header);
+        const uint32_t udpBytes = header.GetFragmentOffset() ? 0 : UdpHeader().GetSerializedSize();
+        const uint32_t bytes = header.GetPayloadSize() - udpBytes;
+        if (!m_flights.IsData(packet.GetUid())) {
+            ++cost.controlPackets;
+            cost.controlBytes += bytes;
+        } else if (header.GetSource() != AddressOf(sender.vehicle)) {
+            ++cost.relayedPackets;
+            cost.relayedBytes += bytes;
+        }
+    }
+
+    // A device's address and a frame's source may differ in type, though not in their last bytes.
+    static uint16_t KeyOf(const Address& address) {
+        uint8_t bytes[Address::MAX_SIZE];
+        const uint32_t size = address.CopyTo(bytes);
+        return bytes[size - 2] << 8 | bytes[size - 1];
+    }
+
+    // In place of ARP. A next hop is always a vehicle that has been heard, so this is enough, and
+    // keeps the caches short: ns-3 searches them through for every packet.
+    void LearnAddress(Ptr<Node> node, const Address& from) {
+        const auto cache = node->GetObject<Ipv4L3Protocol>()->GetInterface(1)->GetArpCache();
+        const uint16_t vehicle = m_vehicleAt.at(KeyOf(from));
+        if (cache->Lookup(AddressOf(vehicle))) return;
+        ArpCache::Entry* entry = cache->Add(AddressOf(vehicle));
+        entry->SetMacAddress(from);
+        entry->MarkPermanent();
     }
 
     static void AddHeaders(Ptr<Packet> packet, Ipv4Address from, Ipv4Address to, uint64_t id) {
@@ -153,6 +195,7 @@ class Internet {
                  const Address& from) {
         const Ptr<Node> node = device->GetNode();
         if (m_flights.Received(packet->GetUid(), node->GetId()) || m_sockets.empty()) return true;
+        if (!m_asksForAddresses) LearnAddress(node, from);
         if (!protocol) {  // an 802.15.4 frame does not say; an ARP message starts with a zero
             uint8_t first = 0;
             packet->CopyData(&first, 1);
@@ -165,6 +208,8 @@ class Internet {
 
     Medium& m_medium;
     Flights& m_flights;
+    const bool m_asksForAddresses;
+    std::map<uint16_t, uint16_t> m_vehicleAt;  // by `KeyOf` its device's address
     std::vector<Ptr<Socket>> m_sockets;  // empty without routing
 };
 

@@ -135,6 +135,10 @@ void Serve(const Options& options) {
             flights.ReportEarlyArrivals();
             reply.Flush(out, flights.NextDeliveryNs(radio->wholeFrames ? radio->shortestNs : 0));
         }
+        if (order.verb == Verb::FINISH) {
+            std::fwrite(&internet.cost, sizeof internet.cost, 1, out);
+            std::fflush(out);
+        }
     }
     Simulator::Destroy();
 }

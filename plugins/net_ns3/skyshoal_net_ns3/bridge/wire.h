@@ -36,7 +36,7 @@ struct Order {  // followed by `size` bytes
 
 struct ReplyHeader {
     int64_t nextDeliveryNs;
-    uint32_t fates, attempts, parts, samples;
+    uint32_t fates, attempts, parts, samples, hops;
 };
 
 struct Fate {  // all attempts of one packet: the next `attempts` entries of each column
@@ -59,6 +59,17 @@ struct Sample {
     uint16_t vehicle;
     uint64_t dataBytes, overheadBytes;
 };
+
+struct Hop {  // one that a routed packet has tried
+    int64_t timeNs;
+    uint64_t packet;
+    uint16_t sender, receiver;
+    Reason reason;
+};
+
+struct RoutingCost {  // follows the reply to FINISH
+    uint64_t relayedPackets, relayedBytes, controlPackets, controlBytes;
+};
 #pragma pack(pop)
 
 struct Reply {
@@ -69,15 +80,16 @@ struct Reply {
     std::vector<Reason> reasons;
     std::vector<Part> parts;
     std::vector<Sample> samples;
+    std::vector<Hop> hops;
 
     void Flush(FILE* out, int64_t nextDeliveryNs) {
         ReplyHeader header{nextDeliveryNs, uint32_t(fates.size()), uint32_t(receivers.size()),
-                           uint32_t(parts.size()), uint32_t(samples.size())};
+                           uint32_t(parts.size()), uint32_t(samples.size()), uint32_t(hops.size())};
         std::fwrite(&header, sizeof header, 1, out);
         auto drain = [out](auto&... rows) {
             ((std::fwrite(rows.data(), sizeof rows[0], rows.size(), out), rows.clear()), ...);
         };
-        drain(laterNs, rssiDbm, receivers, reasons, fates, parts, samples);
+        drain(laterNs, rssiDbm, receivers, reasons, fates, parts, samples, hops);
         std::fflush(out);
     }
 };

@@ -1,0 +1,1 @@
+"""The bundled routers. Each but the oracle uses only what any `Router` has."""
