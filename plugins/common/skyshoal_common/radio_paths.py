@@ -15,7 +15,7 @@ S = TypeVar("S", bound=RadioSettings)
 
 _NOISE_DBM = -94.0
 # By rate: the dB above the noise at which about nine in ten frames of 500 bytes are intact.
-_LEAST_SNR_DB = {
+_LEAST_SNR_DB: dict[float, float] = {
     **{0.25: -12, 1: -3, 2: 2, 5.5: 4, 11: 7},
     **{6: 4, 9: 4, 12: 4, 18: 7, 24: 10, 36: 13, 48: 17, 54: 19},
     **{6.5: 4, 13: 4, 19.5: 7, 26: 10, 39: 13, 52: 17, 58.5: 19, 65: 20},

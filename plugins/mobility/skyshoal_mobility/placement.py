@@ -5,7 +5,7 @@ import math
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skyshoal import Vec3
 from skyshoal.backend import REQUIRED, Dice, SettingError, setting
@@ -26,7 +26,7 @@ def bounds(box: Box) -> tuple[Points, Points]:
     return np.min(box, axis=0), np.max(box, axis=0)
 
 
-def uniform_points(box: Box, dice: Dice, keys: NDArray[np.int64], draw: object = 0) -> Points:
+def uniform_points(box: Box, dice: Dice, keys: NDArray[np.int64], draw: ArrayLike = 0) -> Points:
     """A point for each key. Another `draw`, a number or one for each key, gives other points."""
     low, high = bounds(box)
     return low + (high - low) * dice.uniform(keys[:, None], np.reshape(draw, (-1, 1)), range(3))

@@ -96,7 +96,8 @@ class GaussMarkov(Tracks):
         self._state = self._mean + self._draw(keys, np.full(len(keys), -1))
 
     def _draw(self, keys: Rows, legs: Rows) -> Points:
-        return self._deviations * self._noise.normal(keys[:, None], legs[:, None], range(3))
+        noise: Points = self._noise.normal(keys[:, None], legs[:, None], range(3))
+        return np.multiply(noise, self._deviations, out=noise)
 
     def _next_legs(self, rows: Rows) -> tuple[Points, Times]:
         mean, memory = self._mean[rows], self._memory
@@ -113,7 +114,7 @@ class GaussMarkov(Tracks):
             each[outside[:, 2], 2] *= -1
         self._state[rows], self._mean[rows] = state, mean
         mirrored = 2 * there.clip(self._low, self._high) - there
-        return mirrored.clip(self._low, self._high), (self._legs[rows] + 1) * self._interval
+        return mirrored.clip(self._low, self._high), self._left[rows] + self._interval
 
 
 class Route(NamedTuple):
