@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from skyshoal.backend import Skyline, World
 from skyshoal.scenario import Plan
 from skyshoal_world import generated, geometry
-from skyshoal_world.settings import Skyline, WorldSettings
+from skyshoal_world.settings import WorldSettings
 from skyshoal_world.shapes import Floats, Footprint, Prisms
 
 
