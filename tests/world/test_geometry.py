@@ -66,13 +66,13 @@ def test_lines_hit_terrain_where_fine_sampling_says():
     expected = np.where((depth > 0).any(axis=1), shares[(depth > 0).argmax(axis=1)], np.inf)
     assert 0.2 < np.isfinite(expected).mean() < 0.8
     assert hills.first_hit(starts, ends) == pytest.approx(expected, abs=5e-4)
-    clear_ends = (depth[:, 0] < -2) & (depth[:, -1] < -2)
+    clear_ends = (depth[:, 0] < -2) & (depth[:, -1] < -2) & np.isfinite(expected)
     rise, fall, walls, _ = hills.skyline(starts, ends)
     assert (np.isinf(walls) == np.isfinite(expected)).all()
     lengths = np.hypot(*(ends - starts).T[:2])
     for found, parts in ((rise, shares), (fall, 1 - shares)):
         steepest = (depth / parts).max(axis=1) / lengths
-        assert found[clear_ends] == pytest.approx(steepest[clear_ends], abs=0.01, rel=0.05)
+        assert found[clear_ends] == pytest.approx(steepest[clear_ends], abs=0.002)
 
 
 def test_the_skyline_of_a_building():

@@ -182,7 +182,13 @@ def _terrain_skyline(terrain: Terrain, line: Line, edges: Edges) -> tuple[Edges,
         leave = min(walk[2], walk[3], 1.0)
         middle, last = _depth(terrain, line, (entry + leave) / 2.0), _depth(terrain, line, leave)
         slope, bend, peak = _parabola(first, middle, last)
-        for part in (0.5, peak, 1.0):
+        from_start = from_end = 1.0
+        if bend < 0.0 and leave > entry:  # where a line from either end touches the parabola
+            before, after = entry / (leave - entry), (1.0 - entry) / (leave - entry)
+            from_start = sqrt(max(before * before + (first - slope * before) / bend, 0.0)) - before
+            from_end = after - sqrt(max(after * after + (first + slope * after) / bend, 0.0))
+        for place in (0.5, peak, 1.0, from_start, from_end):
+            part = min(max(place, 0.0), 1.0)
             depth = first + (slope + bend * part) * part
             edges = _add_edge(edges, depth, leave - (leave - entry) * (1.0 - part))
             deepest = max(deepest, depth)
