@@ -158,6 +158,16 @@ def test_a_shapefile_loose_or_zipped(tmp_path, epsg):
         assert set(read_area(path, 10).cells) == AROUND_THE_POND
 
 
+@pytest.mark.parametrize("epsg", [4326, 32634, 3857])
+def test_geojson_in_the_projection_that_it_names(tmp_path, epsg):
+    project = pyproj.Transformer.from_crs(4326, epsg, always_xy=True).itransform
+    layer = json.loads(geojson([list(project(FIELD)), list(project(POND))]))
+    layer["crs"] = {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{epsg}"}}
+    path = tmp_path / "farm.geojson"
+    path.write_text(json.dumps(layer))
+    assert set(read_area(path, 10).cells) == AROUND_THE_POND
+
+
 def test_a_projected_shapefile_without_its_projection_names_the_record(tmp_path):
     path = write_shapefile(tmp_path, 32634)
     path.with_suffix(".prj").unlink()

@@ -1,5 +1,6 @@
 """The `mission` agent. Figures marked AUTO are ArduCopter 4.6.2's, flying the same mission."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from skyshoal.registry import Registry
 from skyshoal.scenario import Origin
 from skyshoal.scenario.resolver import resolve
 from skyshoal_planner.missions.items import Cmd, Item, Mission, Zone
-from skyshoal_planner.missions.route import Land, Leg, Options, Route, Takeoff
+from skyshoal_planner.missions.route import Land, Leg, Options, Route, Takeoff, Wait
 from skyshoal_planner.missions.site import Site
 from skyshoal_planner.missions.wpl import format_wpl
 
@@ -58,14 +59,14 @@ class Flight:
 
 @pytest.fixture
 def scenario(tmp_path):
-    def scenario(mission, origin=ORIGIN, duration=600, params=None, **keys):
+    def scenario(mission, origin=ORIGIN, duration=600, params=None, tables=None, **keys):
         file = tmp_path / "mission.txt"
         if isinstance(mission, str):
             file = next(FLIGHTS.glob(f"{mission}.*"))
         else:
             file.write_text(format_wpl([at(0, 0, 100, frame=0), *mission]))
         group = {"agent": "mission", "params": {"file": str(file), **(params or {})}, **keys}
-        return Scenario(origin=origin, duration=duration, vehicles=[group])
+        return Scenario(origin=origin, duration=duration, vehicles=[group], **(tables or {}))
 
     return scenario
 
@@ -127,10 +128,32 @@ def test_a_low_return_climbs_first(fly):
 def test_loiter_turns_circle_clockwise(fly):
     flight = fly("loiter-turns")
     offsets = (flight.track[:, :2] @ [1j, 1] - 60j)[flight.track[:, 0] > 44]
-    assert np.ptp(np.abs(offsets)) < 3 and np.median(np.abs(offsets)) == pytest.approx(15, abs=1)
+    assert np.ptp(np.abs(offsets)) < 2
+    assert np.median(np.abs(offsets)) == pytest.approx(15, abs=0.3)
     assert np.diff(np.unwrap(np.angle(offsets))).sum() / (2 * np.pi) == pytest.approx(2, abs=0.05)
-    assert flight.flown == pytest.approx(271, rel=0.1)  # AUTO
+    assert flight.flown == pytest.approx(271, rel=0.05)  # AUTO
     assert flight.track[-1] == pytest.approx([0, 0, 0], abs=0.4)
+
+
+@pytest.mark.parametrize("radius", [5, 40, 100])
+def test_circles_in_a_row_keep_their_radius_and_rate(fly, radius):
+    circle = at(0, radius, 10, Cmd.LOITER_TURNS, 1, 0, radius)
+    flight = fly([TAKEOFF, circle, circle])
+    offsets = flight.track[:, :2] @ [1j, 1] - radius
+    turned = np.unwrap(np.angle(offsets / offsets[0])) / (2 * np.pi)
+    lap = (turned > 0.5) & (turned < 1.5)
+    assert np.abs(offsets[lap]) == pytest.approx(radius, abs=0.5)
+    speed = min(10, np.sqrt(1.25 * radius), np.radians(20) * radius)  # AC_Circle's limits
+    assert np.ptp(flight.time[lap]) == pytest.approx(2 * np.pi * radius / speed, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "landing", [do(Cmd.LAND), at(350, 0, 0, Cmd.LAND), at(250, 0, 0, Cmd.LAND)]
+)
+def test_a_plane_too_near_its_landing_flies_out_and_back(fly, landing):
+    flight = fly([TAKEOFF, at(300, 0, 40), landing], backend="plane")
+    east = (landing.lon - 20) * 109_641.1 if landing.has_place else 300
+    assert flight.distances(east, 0, 0)[-1] < 30
 
 
 def test_row_0_is_home_whatever_its_command(fly):
@@ -227,12 +250,16 @@ class Hill(World):
     def ground(self, points):
         return np.maximum(30 - np.abs(np.asarray(points)[..., 0] - 100) / 2, 0)
 
+    def blocked(self, starts, ends):
+        lines = np.linspace(starts, ends, 200)
+        return (lines[..., 2] < self.ground(lines)).any(axis=0)
+
 
 def steps(items, world=World, options=None, can=None, **parts):
     can = can or Abilities()
     mission = Mission([item._replace(number=n) for n, item in enumerate(items, 1)], **parts)
     site = Site(mission, Origin(**ORIGIN), Vec3(), world(None), can)
-    return list(Route(mission, site, can, options or Options()).steps())
+    return list(islice(Route(mission, site, can, options or Options()).steps(), 5000))
 
 
 def corners(items, **parts):
@@ -246,6 +273,49 @@ def test_a_terrain_frame_follows_the_ground():
     assert clearance == pytest.approx(10, abs=2.5)
     with pytest.raises(ScenarioError, match=r"20\.0 m below the ground"):
         steps([TAKEOFF, at(100, 0, 10)], world=Hill)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        at(200, 0, 0, frame=10),
+        at(200, 0, 10, Cmd.SPLINE, frame=10),
+        at(100, 0, 0, Cmd.LAND, frame=10),
+        at(100, 0, 10, Cmd.LOITER_TURNS, 1, 0, 30, frame=10),
+    ],
+)
+def test_every_command_in_a_terrain_frame_keeps_its_height(item):
+    route = np.array(corners([TAKEOFF, item], world=Hill))
+    assert route[:, 2].max() == pytest.approx(40, abs=1.5)
+    assert route[:, 2] - Hill(None).ground(route) == pytest.approx(10, abs=1)
+
+
+@pytest.mark.parametrize(
+    "items", [[at(200, 0, 20)], [at(200, 0, 10, frame=10), do(Cmd.RETURN)]], ids=["leg", "return"]
+)
+def test_a_way_through_a_hill_is_refused(items):
+    with pytest.raises(ScenarioError, match=f"item {len(items) + 1}: .*runs into a hill"):
+        steps([TAKEOFF, *items], world=Hill)
+
+
+def test_a_way_through_a_building_is_refused(scenario):
+    tables = {"world": {"obstacles": [{"center": [50, 0], "radius": 5, "height": 15}]}}
+    resolve(scenario([TAKEOFF, at(0, 0, 20), at(100, 0, 20)], tables=tables), Registry())
+    with pytest.raises(ScenarioError, match=r"item 2: .*a building"):
+        resolve(scenario([TAKEOFF, at(100, 0, 10)], tables=tables), Registry())
+
+
+@pytest.mark.parametrize(("command", "frame"), [(Cmd.WAYPOINT, 10), (Cmd.SPLINE, 3)])
+def test_a_condition_puts_off_a_change_of_speed_on_any_leg(command, frame):
+    slow = [do(Cmd.CONDITION_DISTANCE, 50), do(Cmd.CHANGE_SPEED, 1, 2)]
+    taken = steps([TAKEOFF, *slow, at(200, 0, 10, command, frame=frame)])
+    first = next(step for step in taken if isinstance(step, Leg) and step.speed == 2)
+    assert first.start.east == pytest.approx(150, abs=1)
+
+
+@pytest.mark.parametrize("item", [at(30, 0, 10), TAKEOFF, do(Cmd.LOITER_TO_HEIGHT, up=10)])
+def test_an_endless_loop_that_goes_nowhere_takes_time(item):
+    assert Wait(0.1) in steps([TAKEOFF, item, do(Cmd.JUMP, 2, -1)])[-5:]
 
 
 def test_a_circle_about_the_vehicle_starts_behind_it_and_keeps_the_last_radius():

@@ -14,6 +14,10 @@ _MARGIN = 0.5
 """Metres by which a target may lie off the path."""
 _RESPONSE = 1.0
 """Seconds before a vehicle's velocity follows a new target."""
+_LAG = 0.55
+"""Seconds by which its velocity trails one that keeps turning."""
+_GENTLE = (0.02, 0.7)
+"""The bends, of about 1° to 40°, that curves are made of."""
 _CLEARANCE = 0.3
 """Metres above the vehicle's floor that nothing aims below."""
 
@@ -56,6 +60,7 @@ def plan_legs(start: Vec3, command: Command, can: Abilities) -> list[Leg]:
     for index, bend in reversed(list(enumerate(bends))):
         stoppable = math.sqrt(corner_speed**2 + pushes[index + 1] * lengths[index + 1] / 2)
         corner_speed = min(reachable[index + 1], stoppable)
+        room = min(lengths[index : index + 2])
         if can.turn_radius:
             speed = asked[index].speed or can.cruise_speed
             lead = can.turn_radius * min(1.0, math.tan(math.asin(min(bend / 2, 1.0))))
@@ -63,7 +68,11 @@ def plan_legs(start: Vec3, command: Command, can: Abilities) -> list[Leg]:
         else:
             lead = corner_speed * bend * (corner_speed / can.acceleration + _RESPONSE) / 2
             beyond = corner_speed**2 / pushes[index]
-        lead = max(min(lead, lengths[index] / 2, lengths[index + 1] / 2), 0.3)
+        lead = max(min(lead, room / 2), 0.3)
+        if not can.turn_radius and _GENTLE[0] < bend < _GENTLE[1]:
+            # Turning late at each of a curve's corners adds up, and takes it wide of the curve.
+            turning = corner_speed * bend / can.acceleration
+            lead = max(lead, min(corner_speed * (turning / 2 + _LAG), room))
         leg = Leg(points[index + 1], directions[index], asked[index], beyond, lead)
         if can.turn_radius and fastest[index] < 0.99 * speed:
             # It cannot slow down for so steep a leg, so it circles the end to reach its height.

@@ -174,8 +174,8 @@ class Multirotor(Fleet[MultirotorSettings]):
             own = self.vehicles[row].settings
             self.context.stall(
                 self.vehicles[row].id,
-                f"cannot make headway, and drifts: the wind is {own.wind.norm():.3g} m/s, "
-                f"and `max_speed` is {own.max_speed:g}",
+                f"cannot make headway, and drifts: the wind is {own.wind.norm():.3g} m/s"
+                f"{' and gusting' if own.gusts else ''}, and `max_speed` is {own.max_speed:g}",
             )
 
     def _velocity_order(self, row: int, command: Command) -> Order:

@@ -5,15 +5,22 @@ from typing import Annotated, Any
 
 import msgspec
 
-from skyshoal_planner.areas.shapes import Shape, label
+from skyshoal_planner.areas.shapes import Shape, label, reprojected
 from skyshoal_planner.files import parse_json
 
 Position = Annotated[list[float], msgspec.Meta(min_length=2)]
 """Longitude, latitude, and perhaps an altitude."""
 
 
-class _Node(msgspec.Struct, tag=True):
+class _Projection(msgspec.Struct):
+    properties: dict[str, Any] = {}
+
+
+class _Node(msgspec.Struct, tag=True, kw_only=True):
     """The name of each subclass is its `type` in the file."""
+
+    crs: _Projection | None = None
+    """No longer in the standard, but QGIS and GDAL write it for a projected layer."""
 
 
 class Point(_Node):
@@ -60,18 +67,21 @@ _Geometry = (
 
 
 def read_shapes(text: str) -> list[Shape]:
-    match parse_json(text, FeatureCollection | Feature | _Geometry, "GeoJSON"):
-        case FeatureCollection(features):
-            pass
-        case root:
-            features = [root if isinstance(root, Feature) else Feature(root)]
-    return [
+    root = parse_json(text, FeatureCollection | Feature | _Geometry, "GeoJSON")
+    if isinstance(root, FeatureCollection):
+        features = root.features
+    else:
+        features = [root if isinstance(root, Feature) else Feature(root)]
+    shapes = [
         shape
         for number, feature in enumerate(features, 1)
         for shape in _shapes(
             feature.geometry, label("feature", number, name_in(feature.properties) or feature.id)
         )
     ]
+    if root.crs and (name := root.crs.properties.get("name")):
+        return reprojected(shapes, str(name), "`crs`")
+    return shapes
 
 
 def geometry_shapes(geometry: object, name: str) -> Iterator[Shape]:

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from skyshoal import ScenarioError
 from skyshoal_planner import files
 from skyshoal_planner.areas import geojson
-from skyshoal_planner.areas.shapes import Ring, Shape, label
+from skyshoal_planner.areas.shapes import Ring, Shape, label, reprojected
 
 _SHAPEFILE_PARTS = (".shp", ".dbf", ".prj")
 
@@ -94,7 +94,9 @@ def _from_parts(parts: Mapping[str, bytes], kind: str) -> list[Shape]:
             shapes = list(_records(parts, kind))
     except (shapefile.ShapefileException, Warning, struct.error, LookupError, ValueError) as error:
         raise ScenarioError(f"not a whole shapefile: {error}. Export it again.") from None
-    return _reprojected(shapes, parts[".prj"]) if ".prj" in parts else shapes
+    if ".prj" in parts:
+        return reprojected(shapes, parts[".prj"].decode("utf-8-sig", "replace"), ".prj")
+    return shapes
 
 
 def _records(parts: Mapping[str, bytes], kind: str) -> Iterator[Shape]:
@@ -109,17 +111,3 @@ def _records(parts: Mapping[str, bytes], kind: str) -> Iterator[Shape]:
             properties = record.as_dict() if record else None
             name = label(kind, index + 1, geojson.name_in(properties))
             yield from geojson.geometry_shapes(shape.__geo_interface__, name)
-
-
-def _reprojected(shapes: list[Shape], projection: bytes) -> list[Shape]:
-    import pyproj
-
-    try:
-        text = projection.decode("utf-8-sig", "replace")
-        transformer: Any = pyproj.Transformer.from_crs(text, "EPSG:4326", always_xy=True)
-    except pyproj.exceptions.ProjError:
-        raise ScenarioError("its .prj names no known projection. Export it in WGS84.") from None
-    return [
-        shape._replace(rings=[list(transformer.itransform(ring)) for ring in shape.rings])
-        for shape in shapes
-    ]

@@ -1,7 +1,7 @@
 """What every format of area comes to: named polygons and points on the Earth."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -49,3 +49,19 @@ def from_zone(zone: Zone) -> Shape:
         lat, lon, _ = to_geodetic(centre, radius * np.sin(angles), radius * np.cos(angles), 0)
         ring = np.column_stack([lon, lat]).tolist()
     return Shape(zone.name, "fence" if zone.inclusion else "obstacle", [ring])
+
+
+def reprojected(shapes: list[Shape], projection: str, source: str) -> list[Shape]:
+    """In longitude and latitude. `source` is the part of the file that names the projection."""
+    import pyproj
+
+    try:
+        transformer: Any = pyproj.Transformer.from_crs(projection, "EPSG:4326", always_xy=True)
+    except pyproj.exceptions.ProjError:
+        raise ScenarioError(
+            f"its {source} names no known projection. Export it in WGS84."
+        ) from None
+    return [
+        shape._replace(rings=[list(transformer.itransform(ring)) for ring in shape.rings])
+        for shape in shapes
+    ]

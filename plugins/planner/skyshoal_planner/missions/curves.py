@@ -7,8 +7,8 @@ import numpy as np
 
 from skyshoal import Vec3
 
-_SAG = 0.5
-"""Metres by which a side may lie inside its circle. Vehicles swing about as wide."""
+_SAG = 0.25
+"""Metres by which a side may lie inside its circle. With more, vehicles slow for the corners."""
 _SPLINE_STEP = 3.0
 _MOST_SPLINE_STEPS = 60
 _LONGEST_TANGENTS = 4

@@ -39,7 +39,19 @@ class Limits:
             )
         if (distance := math.hypot(end.east, end.north)) > can.fence_radius:
             raise ScenarioError(f"it is {distance:.0f} m from the origin. Raise `fence_radius`")
+        if can.takes_off and self._site.is_blocked(start, end):
+            raise ScenarioError(
+                "the way there runs into a hill or a building. Raise it or the return's height, "
+                "or use the terrain frame"
+            )
         self._check_zones(start, end)
+
+    def allow(self, start: Vec3, end: Vec3) -> bool:
+        try:
+            self.check(start, end)
+        except ScenarioError:
+            return False
+        return True
 
     def check_floor(self, end: Vec3) -> None:
         """For a leg. Takeoffs and landings may pass the floor."""

@@ -4,8 +4,8 @@
 """
 
 import math
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
 from skyshoal import ScenarioError, Vec3
@@ -22,6 +22,8 @@ _LEAST_TAKEOFF = 1.0
 _RETURN_PAUSE, _RETURN_SLOPE, _RALLY_RANGE = 5.0, 3.0, 300.0
 _CIRCLE_RADIUS, _CIRCLE_RATE, _MOST_TURNS = 10.0, math.radians(20), 255
 _PLACING_SPEED = 0.5
+_ON_THE_CIRCLE = 3.0
+_PAUSE = 0.1
 
 _PLANE_CIRCLE = 1.25
 """The smallest circle that a plane is asked to fly, in its turn radii."""
@@ -96,6 +98,9 @@ class Route:
         self._changes: list[tuple[float, float, Item]] = []
         """Changes of speed that wait: for so many seconds, and until so near the waypoint."""
         self._radius, self._facing = _CIRCLE_RADIUS, Vec3(0, 1)
+        self._circling = False
+        self._done_here: set[Item] = set()
+        """The items flown since it last moved."""
         self.warnings: list[str] = []
         self._speeds: dict[str, float | None] = {}
         self._reset_speeds()
@@ -109,6 +114,9 @@ class Route:
         for stage, following in pairwise(chain(stages(items, most_repeats), [None])):
             assert stage
             item, then = stage.navigation, following.navigation if following else None
+            if item in self._done_here:  # a loop that goes nowhere must still take time
+                yield self._stop(_PAUSE)
+            self._done_here.add(item)
             try:
                 yield from self._stage(stage, then)
             except ScenarioError as error:
@@ -131,7 +139,9 @@ class Route:
     def _stage(self, stage: Stage, then: Item | None) -> Iterator[Step]:
         item = stage.navigation
         self._run_alongside(stage.alongside)
-        if item.command not in _PASSED_THROUGH and not self._is_plane:
+        circles_on = self._circling and item.command == Cmd.LOITER_TURNS
+        self._circling = item.command == Cmd.LOITER_TURNS
+        if item.command not in _PASSED_THROUGH and not (self._is_plane or circles_on):
             yield self._stop()
         match item.command:
             case Cmd.TAKEOFF | Cmd.VTOL_TAKEOFF:
@@ -152,8 +162,10 @@ class Route:
             case Cmd.LOITER_TURNS:
                 yield from self._circle(item)
             case Cmd.LAND | Cmd.VTOL_LAND:
-                above = self._site.beneath(item, self._here)
                 glides = self._is_plane and self._airborne
+                if self._airborne and self._follows_terrain(item) and not glides:
+                    yield from self._go(item._replace(alt=0))
+                above = self._site.beneath(item, self._here)
                 yield from self._glide(above) if glides else self._land(above)
             case Cmd.RETURN:
                 yield from self._return()
@@ -163,7 +175,7 @@ class Route:
                 seconds, *time_of_day = item.params
                 if seconds <= 0 and max(time_of_day) > 0:
                     raise ScenarioError("a run has no time of day to wait for. Give it seconds")
-                yield self._stop(max(seconds, 0.1))
+                yield self._stop(max(seconds, _PAUSE))
             case _:
                 raise ScenarioError(
                     f"navigation command {item.command} is not supported. Remove it"
@@ -228,34 +240,45 @@ class Route:
             if then and then.command != Cmd.DELAY:
                 onward = self._place(then, end)
                 arriving = onward - (start if then.command == Cmd.SPLINE else end)
-            for point, radius in curves.spline(start, end, self._tangent, arriving):
-                yield self._leg(point, self._turning_speed(radius))
+            points, radii = zip(*curves.spline(start, end, self._tangent, arriving), strict=True)
+            if self._follows_terrain(item):
+                points = tuple(
+                    self._site.draped(start, end, point, number / len(points))
+                    for number, point in enumerate(points, 1)
+                )
+            yield from self._along(points, map(self._turning_speed, radii))
             self._tangent = arriving
             return
-        if FRAMES.get(item.frame) == ABOVE_TERRAIN and self._can.takes_off:
-            for point in self._site.over_terrain(start, end):
-                yield self._leg(point)
-        else:
-            yield from self._straight(end)
+        follows = self._follows_terrain(item)
+        yield from self._along(self._site.over_terrain(start, end) if follows else [end])
         self._tangent = end - start
 
-    def _straight(self, end: Vec3) -> Iterator[Step]:
+    def _follows_terrain(self, item: Item) -> bool:
+        return FRAMES.get(item.frame) == ABOVE_TERRAIN and self._can.takes_off
+
+    def _along(
+        self, points: Iterable[Vec3], most_speeds: Iterable[float] | None = None
+    ) -> Iterator[Step]:
         """Split wherever a change of speed falls due. One that is not due by the end is dropped."""
-        elapsed = 0.0
-        for seconds, within, change in self._changes:
-            left, speed = self._here.distance(end), self._speed()
-            ahead = max((seconds - elapsed) * speed, left - within, 0)
-            if ahead >= left:
-                break
-            yield self._leg(self._here + (end - self._here) * (ahead / left))
-            elapsed += ahead / speed
-            self._change_speed(change)
-        yield self._leg(end)
+        ends, elapsed = list(points), 0.0
+        for end, most in zip(ends, most_speeds or repeat(math.inf), strict=False):
+            while self._changes:
+                seconds, within, change = self._changes[0]
+                left, speed = self._here.distance(end), min(self._speed(), most)
+                ahead = max((seconds - elapsed) * speed, self._here.distance(ends[-1]) - within, 0)
+                elapsed += min(ahead, left) / speed
+                if ahead >= left:
+                    break
+                yield self._leg(self._here + (end - self._here) * (ahead / left), most)
+                self._change_speed(change)
+                del self._changes[0]
+            yield self._leg(end, most)
+        self._changes = []
 
     def _circle(self, item: Item) -> Iterator[Step]:
         centre = self._place(item)
         if not self._airborne:
-            yield from self._take_off(centre.up)
+            yield from self._take_off(self._here.up + self._site.height(centre))
         turns, _, signed_radius, _ = item.params
         turns = min(int(turns) or turns, _MOST_TURNS)  # only a part of one turn is kept as such
         self._radius = int(abs(signed_radius)) or self._radius
@@ -263,16 +286,18 @@ class Route:
         east, north, _ = self._here - centre
         if math.hypot(east, north) < 0.1:  # from the centre, it backs out to the edge
             east, north, _ = self._facing * -1
-        edge, *rest = curves.circle(
-            centre,
-            radius,
-            math.atan2(east, north),
-            max(turns, 0) * (-1 if signed_radius < 0 else 1),
-        )
-        yield self._leg(edge)
+        clockwise = max(turns, 0) * (-1 if signed_radius < 0 else 1)
+        points = curves.circle(centre, radius, math.atan2(east, north), clockwise)
+        if follows := self._follows_terrain(item):
+            height = self._site.height(centre)
+            points = (self._site.at_height(point, height) for point in points)
+        edge, *rest = points
+        if edge.distance(self._here) > _ON_THE_CIRCLE:
+            yield from self._along(self._site.over_terrain(self._here, edge) if follows else [edge])
+            if self._is_copter:
+                yield self._stop()
         speed = math.inf
         if self._is_copter:
-            yield self._stop()
             speed = min(self._turning_speed(radius), _CIRCLE_RATE * radius)
         for point in rest:
             yield self._leg(point, speed)
@@ -297,19 +322,26 @@ class Route:
 
     def _land(self, above: Vec3, pause: float = 0.0) -> Iterator[Step]:
         if self._airborne or not self._can.takes_off:
-            yield from self._straight(above)
+            yield from self._along([above])
             yield self._stop(pause)
         yield Land()
         self._airborne = False
         self._here = self._here._replace(up=self._site.ground(*self._here[:2]))
 
     def _glide(self, above: Vec3) -> Iterator[Step]:
-        """A plane comes down along a slope, or from overhead where that would be too steep."""
+        """A plane comes down along a slope. Where that is too steep, it first flies further out."""
         can, way, height = self._can, above - self._here, self._site.height(above)
         lining_up = 2 * can.turn_radius
-        if way.norm() < lining_up + landing_run(can, self._speed(), height):
-            yield from self._land(above)
-            return
+        needed = lining_up + landing_run(can, self._speed(), height)
+        if way.norm() < needed:
+            outward = self._facing._replace(up=0).unit()
+            start = above + outward * (needed + 2 * lining_up)
+            if not (self._limits.allow(self._here, start) and self._limits.allow(start, above)):
+                self._warn("a landing has no room for an approach, so it spirals down nearby")
+                yield from self._land(above)
+                return
+            yield self._leg(start)
+            way = above - start
         yield self._leg(self._here + way.unit() * lining_up)
         place = above - Vec3(0, 0, height)
         yield Glide(self._leg(place._replace(up=max(place.up, can.fence_floor))))
@@ -333,6 +365,8 @@ class Route:
     def _place(self, item: Item, here: Vec3 | None = None) -> Vec3:
         """A position or an altitude of zero stays as it is."""
         place = self._site.beneath(item, here or self._here)
+        if not item.alt and self._follows_terrain(item):
+            return self._site.at_height(place, self._site.height(here or self._here))
         if self._can.planar or (not item.alt and self._can.takes_off):
             return place
         return place._replace(up=self._up(item, place))
@@ -362,6 +396,8 @@ class Route:
         self._limits.check(self._here, end)
         if math.dist(end[:2], self._here[:2]) > 0.1:
             self._facing = end - self._here
+        if end.distance(self._here) > 0.1:
+            self._done_here.clear()
         self._here = end
 
     def _stop(self, seconds: float = 0.0) -> Wait:

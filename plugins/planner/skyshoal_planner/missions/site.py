@@ -63,6 +63,21 @@ class Site:
     def height(self, point: Vec3) -> float:
         return point.up - self.ground(point.east, point.north)
 
+    def at_height(self, point: Vec3, height: float) -> Vec3:
+        return point._replace(up=self.ground(point.east, point.north) + height)
+
+    def is_blocked(self, start: Vec3, end: Vec3) -> bool:
+        """Whether a hill or a building stands on the line, more than grazing it."""
+        if not self._world or math.dist(start[:2], end[:2]) < 0.1:
+            return False
+        lift = Vec3(0, 0, _TERRAIN_TOLERANCE)
+        return bool(self._world.blocked([start + lift], [end + lift])[0])
+
+    def draped(self, start: Vec3, end: Vec3, point: Vec3, share: float) -> Vec3:
+        """Lifts a point, that share of the way along, by as much as the ground bulges there."""
+        even = self.ground(*start[:2]) * (1 - share) + self.ground(*end[:2]) * share
+        return self.at_height(point, point.up - even)
+
     def over_terrain(self, start: Vec3, end: Vec3) -> Iterator[Vec3]:
         """The corners after `start` of a leg whose height above the ground changes evenly."""
         steps = int(start.distance(end) / _TERRAIN_STEP) + 1
