@@ -6,7 +6,7 @@ from pathlib import Path
 
 NAMES = [
     *("swarm", "styles", "commands", "wifi", "ns3", "ardupilot", "underwater", "usrp", "emane"),
-    *("link_simulator", "viewer", "sweep", "planner", "shares"),
+    *("routing", "link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 
 print("| Workload and method | Target | Measured | |\n|---|---|---|---|", flush=True)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from skyshoal.hooks import (
+    Example,
     NetworkLayer,
     RecordedTable,
     Ref,
@@ -81,6 +83,13 @@ def skyshoal_network_layers() -> list[NetworkLayer]:
 def skyshoal_recorded_tables() -> list[RecordedTable]:
     columns = {"network": str, "packet": int, "sender": int, "receiver": int, "outcome": str}
     return [RecordedTable("hops", "Each hop that a routed packet tried.", columns)]
+
+
+@hookimpl
+def skyshoal_examples() -> list[Example]:
+    summary = "Random flows among wandering vehicles, to compare routers against load and speed."
+    scenario = Path(__file__).parent / "routing_study/scenario.toml"
+    return [Example("routing-study", summary, scenario)]
 
 
 if not TYPE_CHECKING:
