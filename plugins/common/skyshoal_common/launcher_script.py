@@ -15,6 +15,7 @@ ISOLATED, NOT_ISOLATED = b"1", b"0"
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x1000_0000, 0x4000_0000
 _PR_SET_TIMERSLACK, _SLACK_NS = 29, 100_000_000
+_PR_CAPBSET_DROP, _CAP_SYS_NICE = 24, 23
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
@@ -43,6 +44,11 @@ def _schedule_as_batch() -> None:
     """Stops the program's timers waking it often, and its wake-ups preempting the parent."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(_SLACK_NS))
+        import resource
+
+        # Both rights to real-time priority are given up, as PX4 takes it wherever it may.
+        resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
+        ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, ctypes.c_ulong(_CAP_SYS_NICE))
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 

@@ -1,4 +1,4 @@
-"""Real autopilots: ArduPilot's firmware in simulation, and vehicles over MAVLink."""
+"""Real autopilots: ArduPilot and PX4 in simulation, and vehicles over MAVLink."""
 
 from skyshoal.hooks import Backend, Check, CliCommand, Estimate, RunOption, hookimpl
 
@@ -15,6 +15,12 @@ def skyshoal_vehicles() -> list[Backend]:
             "ArduPilot's real firmware in SITL: Copter in lockstep, or Plane, Rover and Sub.",
             f"{__name__}.ardupilot:ArduPilot",
             f"{__name__}.sitl:ArduPilotSettings",
+        ),
+        Backend(
+            "px4",
+            "PX4's real firmware in SITL: a quadrotor in lockstep.",
+            f"{__name__}.px4:Px4",
+            f"{__name__}.px4_sitl:Px4Settings",
         ),
         Backend(
             "mavlink",
@@ -43,4 +49,7 @@ def skyshoal_estimates() -> list[Estimate]:
 
 @hookimpl
 def skyshoal_checks() -> list[Check]:
-    return [Check("ArduPilot SITL", f"{__name__}.sitl:doctor")]
+    return [
+        Check("ArduPilot SITL", f"{__name__}.sitl:doctor"),
+        Check("PX4 SITL", f"{__name__}.px4_sitl:doctor"),
+    ]

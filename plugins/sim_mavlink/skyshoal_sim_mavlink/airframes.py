@@ -13,8 +13,10 @@ from skyshoal_sim_mavlink.ardupilot_firmware import TARGET_REPORT, ArduPilotFirm
 from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
 from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.link import Message, mav
+from skyshoal_sim_mavlink.multicopter import Multicopter
+from skyshoal_sim_mavlink.px4_firmware import Px4Copter
 
-_LIFT_OFF_WITHIN, _STOP_WITHIN = 30.0, 20.0
+_CLIMB_OUT_WITHIN = 60.0
 _WAYPOINT_LIMITS = {
     # ArduPilot 4.7 renamed these, and went from centimetres to metres.
     "speed": {"WPNAV_SPEED": 0.01, "WP_SPD": 1.0},
@@ -36,14 +38,15 @@ def _waypoint_abilities(limits: dict[str, float]) -> Abilities:
     )
 
 
-class Copter(ArduPilotFirmware):
+class Copter(Multicopter, ArduPilotFirmware):
     name = "ArduCopter"
     modes: ClassVar = {
         **{"STABILIZE": 0, "ACRO": 1, "ALT_HOLD": 2, "AUTO": 3, "GUIDED": 4, "LOITER": 5},
         **{"RTL": 6, "LAND": 9, "POSHOLD": 16, "BRAKE": 17, "SMART_RTL": 21, "AUTO_RTL": 27},
     }
     parameters: ClassVar = {**_WAYPOINT_LIMITS, "velocity_lasts": {"GUID_TIMEOUT": 1.0}}
-    sets_vertical_speeds = retreat_lands = True
+    returning = "RTL"
+    sets_vertical_speeds = True
     _knows_all_targets = True
     _judged: Message | None = None
 
@@ -69,7 +72,7 @@ class Copter(ArduPilotFirmware):
             return int(self.modes["AUTO_RTL"])
         return super().mode_asked(message)
 
-    def note_raw(self) -> None:
+    def note_raw(self, message: Message) -> None:
         self._knows_all_targets = False
 
     def sent_elsewhere(self) -> bool:
@@ -101,31 +104,7 @@ class Copter(ArduPilotFirmware):
             # If only the acknowledgement was lost, it is the repeat that was refused.
             if not (yield from autopilot.wait(5, lambda: not self.on_ground)):
                 raise
-        yield from autopilot.wait(
-            _LIFT_OFF_WITHIN, lambda: not self.on_ground or not autopilot.armed
-        )
-        if self.on_ground:
-            raise Refusal(f"it armed, but did not leave the ground{autopilot.said(began)}")
-
-    def land(self) -> Task[None]:
-        # LAND descends while it brakes, so from low down it would touch the ground at speed.
-        if self.is_guided:
-            holding, deadline = self.hold(), self.autopilot.now + _STOP_WITHIN
-            while math.hypot(*self.velocity[:2]) > 1 and self.autopilot.now < deadline:
-                next(holding, None)
-                yield
-        yield from self.enter("LAND")
-
-    def retreat(self, home: bool) -> Task[None]:
-        if self.on_ground:
-            try:
-                yield from self.disarm()
-            except Refusal:  # it has just lifted off
-                yield from self.enter("LAND")
-        elif home and not self.landing:
-            yield from self.enter_either("RTL", "LAND")
-        else:
-            yield from self.land()
+        yield from self.await_lift_off(began)
 
 
 class Rover(ArduPilotFirmware):
@@ -229,7 +208,7 @@ class Plane(ArduPilotFirmware):
         self._runway = self.position, autopilot.latest["ATTITUDE"].yaw
         yield from self.arm("TAKEOFF")
         clear = min(up, self._SAFE_HEIGHT)
-        if not (yield from autopilot.wait(2 * _LIFT_OFF_WITHIN, lambda: self.height > clear)):
+        if not (yield from autopilot.wait(_CLIMB_OUT_WITHIN, lambda: self.height > clear)):
             raise Refusal(f"it armed, but did not climb to {clear:g} m{autopilot.said(began)}")
         yield from self.enter("GUIDED")
         yield from self._circle((*self.position[:2], up))
@@ -329,9 +308,12 @@ _BY_TYPE: dict[int, type[Firmware]] = {
 
 def identify(autopilot: Autopilot) -> Task[type[Firmware]]:
     heartbeat = autopilot.latest["HEARTBEAT"]
+    kind = _BY_TYPE.get(heartbeat.type, Firmware)
+    # To PX4, a generic type is an airframe that has not been set up.
+    if heartbeat.autopilot == mav.MAV_AUTOPILOT_PX4 and heartbeat.type != mav.MAV_TYPE_GENERIC:
+        return Px4Copter if kind is Copter else Firmware
     if heartbeat.autopilot != mav.MAV_AUTOPILOT_ARDUPILOTMEGA:
         return Firmware
-    kind = _BY_TYPE.get(heartbeat.type, Firmware)
     # A QuadPlane reports as a fixed wing unless Q_MAV_TYPE is set. Small builds lack Q_ENABLE.
     if kind is Plane and (found := (yield from autopilot.read("Q_ENABLE"))) and found[1]:
         return QuadPlane

@@ -13,7 +13,6 @@ from skyshoal_sim_mavlink.autopilot import (
     RETRY_AFTER,
     TRIES,
     Autopilot,
-    Refusal,
     Silence,
     Task,
     long_command,
@@ -121,14 +120,6 @@ class ArduPilotFirmware(Firmware):
         up = report.alt - (position.alt - position.relative_alt) / 1000
         level = self.abilities().planar or abs(up - request.z) < 0.25
         return level and apart(report, request) < 0.2
-
-    def enter_either(self, first: str, second: str) -> Task[None]:
-        try:
-            yield from self.enter(first)
-        except Silence:
-            raise
-        except Refusal:
-            yield from self.enter(second)
 
     def _reposition(self, target: Sequence[float]) -> Message:
         lat, lon, _ = to_geodetic(self.origin, *target)

@@ -16,6 +16,7 @@ from skyshoal_sim_mavlink.autopilot import Refusal, Task, is_autopilot
 from skyshoal_sim_mavlink.fleet import Fleet
 from skyshoal_sim_mavlink.link import OUR_COMPONENT, Link, Message, Port, UrlPort, mav
 from skyshoal_sim_mavlink.preflight import ArduPilotPreflight, Finding, Preflight
+from skyshoal_sim_mavlink.px4_preflight import Px4Preflight
 from skyshoal_sim_mavlink.real_vehicle import RealVehicle
 from skyshoal_sim_mavlink.settings import MavlinkSettings
 from skyshoal_sim_mavlink.twins import TwinDetector, one_autopilot
@@ -23,7 +24,10 @@ from skyshoal_sim_mavlink.twins import TwinDetector, one_autopilot
 _ROLL_CALL = 1.5
 """Seconds in which everything on a link sends a heartbeat."""
 _FIRST_HEARTBEAT = 15.0
-_PREFLIGHTS: dict[int, type[Preflight]] = {mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ArduPilotPreflight}
+_PREFLIGHTS: dict[int, type[Preflight]] = {
+    mav.MAV_AUTOPILOT_ARDUPILOTMEGA: ArduPilotPreflight,
+    mav.MAV_AUTOPILOT_PX4: Px4Preflight,
+}
 _SURPLUS_RATE = 0.1
 """Messages a second to which streams that we did not ask for are slowed, on a full link."""
 
@@ -278,5 +282,6 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
         if self._facts[autopilot.link].twins[autopilot.system or 0, autopilot.component].found:
             raise Refusal(
                 f"duplicate system id: two autopilots on {self._url(vehicle)} both claim "
-                f"{autopilot.system}. Give each its own SYSID_THISMAV (from 4.7, MAV_SYSID)."
+                f"{autopilot.system}. Give each its own SYSID_THISMAV (from 4.7, MAV_SYSID; "
+                "on PX4, MAV_SYS_ID)."
             )

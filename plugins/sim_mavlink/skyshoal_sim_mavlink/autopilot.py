@@ -5,6 +5,7 @@ A request is a generator that is resumed once a step. It never blocks and reads 
 """
 
 import math
+import struct
 from collections import deque
 from collections.abc import Callable, Generator
 from typing import Protocol, TypeAlias, TypeVar
@@ -40,6 +41,8 @@ class Modes(Protocol):
     def mode_asked(self, message: Message) -> int | None:
         """The mode that a message would put it in, if any."""
 
+    def changed_by_itself(self, before: int, after: int, armed: bool) -> bool: ...
+
 
 class Autopilot:
     def __init__(self, link: Link, tlog: Tlog, system: int | None) -> None:
@@ -48,6 +51,8 @@ class Autopilot:
         """With no system id given, it is that of the first autopilot heard."""
         self.source: int | None = None
         """The system id that we speak as. Default: the vehicle's, as a part of it."""
+        self.poses_as = mav.MAV_TYPE_ONBOARD_CONTROLLER
+        """The type in our heartbeats."""
         self.station_system = STATION_SYSTEM
         """The only one from which it takes sticks."""
         self.freshness = Freshness()
@@ -79,7 +84,7 @@ class Autopilot:
             self._probe(PROBE_PERIOD)
         # A heartbeat as a station's id would start the autopilot's failsafe watching it.
         if self.component and self.link.due(self.our_system, now, 1.0):
-            kind, state = mav.MAV_TYPE_ONBOARD_CONTROLLER, mav.MAV_STATE_ACTIVE
+            kind, state = self.poses_as, mav.MAV_STATE_ACTIVE
             self.send(
                 mav.MAVLink_heartbeat_message(kind, mav.MAV_AUTOPILOT_INVALID, 0, 0, state, 3)
             )
@@ -104,16 +109,15 @@ class Autopilot:
             return
         self.latest[kind] = message
         if kind == "HEARTBEAT":
-            armed = bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
-            self.authority.heartbeat(message.custom_mode, armed, self.now, self._mode_name(message))
+            self._hear_heartbeat(message)
         elif kind == "COMMAND_ACK":
             addressee = message.target_system, message.target_component
             if addressee in ((0, 0), (self.our_system, OUR_COMPONENT)):
                 self.acks[message.command] = message.result
         elif kind == "STATUSTEXT":
-            self.words.append((self.now, message.text))
+            self._hear_text(message)
         elif kind == "PARAM_VALUE":
-            self._parameters[message.param_id] = message.param_value
+            self._parameters[message.param_id] = self._parameter_value(message)
 
     def send(self, message: Message) -> bool:
         """Sends the message if the authority allows that now, and says whether it did."""
@@ -207,7 +211,8 @@ class Autopilot:
         if not (found := (yield from self.read(*names))):
             raise Refusal(
                 f"the autopilot did not give its parameter {' or '.join(names)}, and Skyshoal "
-                "guesses none. Check the link, and that the firmware is ArduPilot 4.5 or later."
+                "guesses none. Check the link, and that the firmware is ArduPilot 4.5 or later, "
+                "or PX4 1.14 or later."
             )
         return found
 
@@ -220,6 +225,28 @@ class Autopilot:
             if (yield from self.wait(RETRY_AFTER, lambda: self._parameters.get(name) == value)):
                 return
         raise Silence(f"the autopilot did not answer {TRIES} requests to set {name}")
+
+    def _hear_heartbeat(self, message: Message) -> None:
+        mode, armed = message.custom_mode, bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
+        if (
+            mode != self.mode
+            and self.modes
+            and self.modes.changed_by_itself(self.mode, mode, armed)
+        ):
+            self.authority.asked_for_mode(mode, self.now)
+        self.authority.heartbeat(mode, armed, self.now, self._mode_name(message))
+
+    def _hear_text(self, message: Message) -> None:
+        """A long text comes in pieces."""
+        start = self.words.pop()[1] if message.chunk_seq and self.words else ""
+        self.words.append((self.now, start + message.text.rstrip("\t")))
+
+    def _parameter_value(self, message: Message) -> float:
+        """PX4 puts an integer's own bytes in the place of the float."""
+        is_px4 = self.latest["HEARTBEAT"].autopilot == mav.MAV_AUTOPILOT_PX4
+        if is_px4 and message.param_type == mav.MAV_PARAM_TYPE_INT32:
+            return int.from_bytes(struct.pack("<f", message.param_value), "little", signed=True)
+        return float(message.param_value)
 
     def _transmit(self, message: Message) -> None:
         if getattr(message, "target_system", None) == 0:

@@ -8,7 +8,7 @@ from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command, Phase
 from skyshoal.scenario import Origin
 from skyshoal_sim_mavlink.authority import ANY_MODE, Effect, effect, verb
-from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Silence, Task, long_command
 from skyshoal_sim_mavlink.fence import Braking, Fence
 from skyshoal_sim_mavlink.link import Message, mav
 
@@ -72,8 +72,15 @@ class Firmware:
         """Whether somebody else has given it a target, which needs no change of mode."""
         return False
 
-    def note_raw(self) -> None:
+    def changed_by_itself(self, before: int, after: int, armed: bool) -> bool:
+        """Sees each change of mode. Whether this one only ends what it had been told to do."""
+        return False
+
+    def note_raw(self, message: Message) -> None:
         """An agent has sent it a target, or changed its mode, by raw MAVLink."""
+
+    def keep_alive(self) -> None:
+        """Called in each step, for what must be sent again and again."""
 
     @property
     def height(self) -> float:
@@ -119,7 +126,8 @@ class Firmware:
             if action != "hold":
                 raise Refusal(
                     f"cannot obey {action}: {self.name} gives telemetry and takes raw MAVLink. "
-                    "Only ArduPilot's Copter, Plane, Rover and Sub take commands."
+                    "Only PX4's multicopters and ArduPilot's Copter, Plane, Rover and Sub take "
+                    "commands."
                 )
             return
         self.landing = action == "land"
@@ -155,6 +163,14 @@ class Firmware:
             request = self.mode_request(mode)
             yield from self.autopilot.switch(f"enter {name}", request, lambda: settled_in(mode))
 
+    def enter_either(self, first: str, second: str) -> Task[None]:
+        try:
+            yield from self.enter(first)
+        except Silence:
+            raise
+        except Refusal:
+            yield from self.enter(second)
+
     def arm(self, mode: str = "") -> Task[None]:
         autopilot = self.autopilot
         yield from self.enter(mode or self.guided)
@@ -170,22 +186,22 @@ class Firmware:
             yield from self.autopilot.switch("disarm", request, lambda: not authority.may_be_armed)
 
     def move(self, wanted: Vec3, yaw_rate: float | None) -> Task[None]:
+        while self.autopilot.armed:
+            yield from self.await_setpoint()
+            self.autopilot.send(self.velocity_setpoint(wanted, yaw_rate))
+            yield from self.autopilot.wait(_REPEAT_VELOCITY)
+
+    def velocity_setpoint(self, wanted: Vec3, yaw_rate: float | None) -> Message:
         """Autopilots do not hold a velocity to their own limits, as they do a target."""
-        can, autopilot = self.abilities(), self.autopilot
+        can = self.abilities()
         share = min(1.0, can.top_speed / max(math.hypot(*wanted[:2]), 1e-9))
         up = 0.0 if can.planar else min(max(wanted.up, -can.descent), can.climb)
-        wanted = Vec3(wanted.east * share, wanted.north * share, up)
+        east, north, up = self._within_fence(Vec3(wanted.east * share, wanted.north * share, up))
         mask = _VELOCITY_ONLY if yaw_rate is None else _VELOCITY_AND_YAW_RATE
-        while autopilot.armed:
-            yield from self.await_setpoint()
-            east, north, up = self._within_fence(wanted)
-            setpoint = (0, 0, 0, north, east, -up, 0, 0, 0, 0, yaw_rate or 0)
-            autopilot.send(
-                mav.MAVLink_set_position_target_local_ned_message(
-                    0, 0, 0, mav.MAV_FRAME_LOCAL_NED, mask, *setpoint
-                )
-            )
-            yield from autopilot.wait(_REPEAT_VELOCITY)
+        setpoint = (0, 0, 0, north, east, -up, 0, 0, 0, 0, yaw_rate or 0)
+        return mav.MAVLink_set_position_target_local_ned_message(
+            0, 0, 0, mav.MAV_FRAME_LOCAL_NED, mask, *setpoint
+        )
 
     def hold(self) -> Task[None]:
         yield from self.move(Vec3(), 0)

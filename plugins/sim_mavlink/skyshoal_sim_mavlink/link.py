@@ -151,7 +151,7 @@ class Link:
             pending += data
             self.received += len(data)
         while len(pending) >= _SHORTEST_FRAME:
-            length = _frame_length(pending)
+            length = frame_length(pending)
             if length > len(pending):
                 return
             if length and (message := self._decode(pending[:length])):
@@ -193,7 +193,7 @@ def _signing_time() -> int:
     return max(0, round((time.time() - _SIGNING_EPOCH) * 1e5))
 
 
-def _frame_length(data: bytearray) -> int:
+def frame_length(data: bytes | bytearray) -> int:
     """Zero if no frame starts here."""
     if data[0] == mav.PROTOCOL_MARKER_V1 and data[5] in mav.mavlink_map:
         return data[1] + 8

@@ -2,6 +2,7 @@
 
 Forces are per unit of mass and torques per unit of inertia. Thrust, drag and current are
 sized so that ArduCopter flies it on its default gains as it flies SITL's own quadrotor.
+PX4's default gains suit it too.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ Array = NDArray[np.float64]
 GRAVITY = 9.80665
 HOVER_THRUST = 0.36
 """The share of full thrust that carries the weight."""
-_PWM_NO_THRUST, _PWM_FULL_THRUST, _THRUST_CURVE = 1150, 1950, 0.65
+PWM_NO_THRUST, PWM_FULL_THRUST, THRUST_CURVE = 1150, 1950, 0.65
 _MOTOR_LAG = 0.015
 _DRAG, _SPIN_DRAG = 0.4, 1.0
 _LEG_STIFFNESS, _LEG_DAMPING = 900.0, 60.0
@@ -60,14 +61,14 @@ class Quadrotors:
         self._follow = 1 - np.exp(-dt / _MOTOR_LAG)
         self._gravity = np.array([[0], [0], [GRAVITY]])
 
-    def step(self, pwm: NDArray[np.uint16]) -> None:
+    def step(self, pwm: NDArray[np.uint16] | Array) -> None:
         dt, gyro, attitude, velocity = self.dt, self.gyro, self.attitude, self.velocity
-        drive = (pwm - float(_PWM_NO_THRUST)) / (_PWM_FULL_THRUST - _PWM_NO_THRUST)
+        drive = (pwm - float(PWM_NO_THRUST)) / (PWM_FULL_THRUST - PWM_NO_THRUST)
         drive = np.minimum(np.maximum(drive, 0), 1)
-        wanted = drive * (1 - _THRUST_CURVE + _THRUST_CURVE * drive)
+        wanted = drive * (1 - THRUST_CURVE + THRUST_CURVE * drive)
         self._thrust += (wanted - self._thrust) * self._follow
         push = _MIXER @ self._thrust
-        rotation = (_ROTATION @ (attitude[:, None] * attitude).reshape(16, -1)).reshape(3, 3, -1)
+        rotation = self._rotation()
         force = rotation[:, 2] * push[3] + _DRAG * (self._wind - velocity)
         spin = push[:3] - _SPIN_DRAG * gyro
         # Euler's equations for a flat body, whose inertia in yaw is twice that in roll and pitch.
@@ -89,3 +90,11 @@ class Quadrotors:
         gyro += spin * dt
         attitude += (_TURN @ (attitude[:, None] * gyro).reshape(12, -1)) * dt
         attitude /= np.sqrt(np.add.reduce(attitude * attitude))
+
+    def in_body_axes(self, vector: Array) -> Array:
+        """One vector of north, east and down, as each vehicle's forward, right and down."""
+        return np.tensordot(vector, self._rotation(), 1)
+
+    def _rotation(self) -> Array:
+        flat: Array = _ROTATION @ (self.attitude[:, None] * self.attitude).reshape(16, -1)
+        return flat.reshape(3, 3, -1)

@@ -105,6 +105,7 @@ class RealVehicle(Vehicle):
                 yield
                 self.supervise()
                 self.resume()
+                firmware.keep_alive()
         if authority.holder is Holder.UNKNOWN and authority.may_be_armed:
             self._tell(f"TAKE MANUAL CONTROL: {authority.reason}, so it was sent nothing more")
             return

@@ -1,4 +1,4 @@
-"""The settings of the `mavlink` backend, and those that it shares with `ardupilot`."""
+"""The settings of the `mavlink` backend, and those that it shares with the simulated ones."""
 
 import hashlib
 import re

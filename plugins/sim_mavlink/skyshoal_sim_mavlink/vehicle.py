@@ -54,6 +54,7 @@ class Vehicle:
         self._send_raw()
         if not self._raw:  # so that all leaves in the order in which it was given
             self.resume()
+        self.firmware.keep_alive()
 
     def give_raw(self, message: Message) -> None:
         if effect(message) is Effect.ASKS:
@@ -62,7 +63,7 @@ class Vehicle:
             if _moves(message):
                 self.command = self.task = None
                 self.firmware.landing = False
-                self.firmware.note_raw()
+                self.firmware.note_raw(message)
             self._raw.append(message)
 
     def obey(self, command: Command) -> Task[None]:
