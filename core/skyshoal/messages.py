@@ -155,6 +155,8 @@ class Abilities:
     fence_radius: float = math.inf
     fence_floor: float = -math.inf
     """The backend refuses targets farther from the origin, or lower but to take off or land."""
+    lands_on_runway: bool = False
+    """Whether `land` flies an approach of its own to its runway, from wherever it is."""
 
 
 @attrs.define

@@ -210,7 +210,7 @@ def test_every_kind_of_vehicle_flies_splines_circles_and_a_return(fly, backend):
     items = [at(far, 0, up, Cmd.SPLINE), at(far, far, up, Cmd.LOITER_TURNS, 1, 0, 8)]
     flight = fly([TAKEOFF, *items, do(Cmd.RETURN)], backend=backend)
     assert flight.time[-1] < 599 and flight.distances(far, 0).min() < far / 10
-    assert flight.distances(0, 0, 0)[-1] < (150 if backend == "plane" else 1)
+    assert flight.distances(0, 0, 0)[-1] < (30 if backend == "plane" else 1)
 
 
 @pytest.mark.parametrize(
@@ -332,6 +332,16 @@ def test_it_flies_on_the_firmware_too(fly, scenario):
     assert fly("blank-home", **quick).track[-1] == pytest.approx([40, 40, 0], abs=1)
     with pytest.raises(ScenarioError, match="below the ground"):
         resolve(scenario([TAKEOFF, at(9, 0, -5)], **quick), Registry())
+
+
+def test_a_plane_with_its_own_approach_lands_on_its_runway_or_is_refused():
+    plane = Abilities(turn_radius=60, descent=3, lands_on_runway=True)
+    out = [TAKEOFF, at(900, 0, 40)]
+    taken = steps([*out, at(20, 0, 0, Cmd.LAND)], can=plane)
+    assert isinstance(taken[-1], Land)
+    assert {step.end.up for step in taken if isinstance(step, Leg)} == {40}
+    with pytest.raises(ScenarioError, match=r"item 3: .*runway.* 900 m"):
+        steps([*out, do(Cmd.LAND)], can=plane)
 
 
 def test_only_takeoffs_and_landings_pass_a_real_vehicles_floor():

@@ -196,6 +196,7 @@ class Plane(ArduPilotFirmware):
             turn_radius=radius,
             arrival_radius=1.5 * radius,
             arrival_height=3.0,
+            lands_on_runway=True,
             arrival_speed=math.inf,
         )
 

@@ -39,7 +39,7 @@ class ArduPilot(Simulated[ArduPilotSettings]):
         """Only where it can go. Its speeds are the firmware's to tell."""
         kind = vehicle.settings.vehicle
         if kind in ("copter", "plane"):
-            return Abilities()
+            return Abilities(lands_on_runway=kind == "plane")
         return Abilities(takes_off=False, planar=kind == "rover", floor=-math.inf, ceiling=0.3)
 
     @classmethod

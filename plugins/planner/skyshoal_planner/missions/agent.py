@@ -77,8 +77,8 @@ def _check_group(group: Sequence[VehicleSpec[Any]], plan: Plan, file: Path, **pa
         raise ScenarioError("`speed` must be above 0, and `return_height` at least 0")
     with _naming(file):
         contents, world = read_mission(file), world_of(plan)
-        # Only a fence makes much depend on where in the group a vehicle starts.
-        for vehicle in group if contents.fence else group[:1]:
+        # Only a fence or a world makes much depend on where in the group a vehicle starts.
+        for vehicle in group if contents.fence or not world.empty else group[:1]:
             can = resolve(vehicle.backend.factory).expected_abilities(vehicle) or _UNKNOWN
             site = Site(contents, plan.origin, vehicle.position, world, can)
             _rehearse(Route(contents, site, can, options))

@@ -27,6 +27,8 @@ _PAUSE = 0.1
 
 _PLANE_CIRCLE = 1.25
 """The smallest circle that a plane is asked to fly, in its turn radii."""
+_RUNWAY_REACH = 150.0
+"""Metres from its start within which a landing counts as on a plane's runway."""
 _SPEED_TYPES = {0: "speed", 1: "speed", 2: "climb", 3: "descent"}
 _PASSED_THROUGH = (
     Cmd.WAYPOINT,
@@ -162,11 +164,9 @@ class Route:
             case Cmd.LOITER_TURNS:
                 yield from self._circle(item)
             case Cmd.LAND | Cmd.VTOL_LAND:
-                glides = self._is_plane and self._airborne
-                if self._airborne and self._follows_terrain(item) and not glides:
+                if self._airborne and self._is_copter and self._follows_terrain(item):
                     yield from self._go(item._replace(alt=0))
-                above = self._site.beneath(item, self._here)
-                yield from self._glide(above) if glides else self._land(above)
+                yield from self._land_at(self._site.beneath(item, self._here))
             case Cmd.RETURN:
                 yield from self._return()
             case Cmd.PLACE_PAYLOAD if self._is_copter:
@@ -318,7 +318,22 @@ class Route:
             if self._is_copter and up > here.up + 0.1:
                 yield self._leg(here._replace(up=up))
                 yield self._stop()
-        yield from self._land(goal, _RETURN_PAUSE * self._is_copter)
+        if self._is_plane and self._airborne:
+            yield self._leg(goal)
+        yield from self._land_at(goal, _RETURN_PAUSE * self._is_copter)
+
+    def _land_at(self, above: Vec3, pause: float = 0.0) -> Iterator[Step]:
+        if self._can.lands_on_runway:
+            if (away := math.dist(above[:2], self._site.start[:2])) > _RUNWAY_REACH:
+                raise ScenarioError(
+                    f"this plane lands only on its runway, and the place is {away:.0f} m from "
+                    "where it starts. Land it there"
+                )
+            yield from self._land(self._here)
+        elif self._is_plane and self._airborne:
+            yield from self._glide(above)
+        else:
+            yield from self._land(above, pause)
 
     def _land(self, above: Vec3, pause: float = 0.0) -> Iterator[Step]:
         if self._airborne or not self._can.takes_off:
