@@ -32,9 +32,10 @@ def scenario(agent, count, duration, network=None, networks=1, groups=1, vehicle
     side = int((count - 1) ** 0.5) + 1
     places = [[index % side * 30, index // side * 30, 20] for index in range(count)]
     share = count // groups
+    file = "array_workloads.py" if agent.startswith("array") else "workloads.py"
     vehicles = [
         {
-            "agent": f"{HERE / 'workloads.py'}:{agent}",
+            "agent": f"{HERE / file}:{agent}",
             "positions": places[first : first + share],
             "params": params,
             **(vehicle or {}),

@@ -1,6 +1,8 @@
 """For plugins that run components in other processes, or that host a form of agent of their own."""
 
+from skyshoal.agents.commands import Commander
 from skyshoal.agents.host import AgentHost
+from skyshoal.agents.services import Services
 from skyshoal.backend.component import close_all
 from skyshoal.kernel.bus import Bus, Peer
 from skyshoal.kernel.endpoint import decode, encode
@@ -11,7 +13,9 @@ __all__ = [
     "FIXED_HASH_SEED",
     "AgentHost",
     "Bus",
+    "Commander",
     "Peer",
+    "Services",
     "build",
     "close_all",
     "decode",

@@ -19,6 +19,8 @@ MAX_MTU = 65_536
 BACKGROUND = "-"
 """The `kind` of a packet that a component sends, on the topic `background/network/NAME`."""
 
+STEER, VELOCITY = 1, 2
+
 Point = tuple[float, float, float]
 Action = Literal["takeoff", "goto", "path", "steer", "velocity", "land", "hold", "arm", "disarm"]
 
@@ -195,22 +197,9 @@ class Commands(msgspec.Struct, array_like=True, gc=False):
     """Who gave them, if not the agent. An operator takes the vehicle from its agent."""
     targets: bytes = b""
     """For vehicles that were steering already: float64 rows of row, east, north, up, speed."""
-
-
-class Outcomes(msgspec.Struct, array_like=True, gc=False):
-    """What became of packets. The columns have an entry an attempt, or are empty."""
-
-    network: str
-    fates: list[Fate]
-    later_ns: bytes = b""
-    """int64, added to the fate's time."""
-    reason: bytes = b""
-    """uint8 index into `reasons`; 0 is delivered."""
-    rssi_dbm: bytes = b""
-    """float32; NaN where unknown."""
-    reasons: tuple[str, ...] = ()
-    hops: bytes = b""
-    """uint8; 1 where it went straight."""
+    arrays: bytes = b""
+    """From array agents: a float64 row for each of the simulator's vehicles. It holds `STEER`,
+    `VELOCITY` or 0 for no command, and then `Command.target` and `rate`, which may be NaN."""
 
 
 class Traffic(msgspec.Struct, array_like=True, gc=False):

@@ -14,7 +14,6 @@ import msgspec
 
 from skyshoal import hooks
 from skyshoal.agents.host import AgentHost
-from skyshoal.agents.node import Node
 from skyshoal.backend import Control, Observer, Role, RunInfo, States
 from skyshoal.errors import BackendError, RunFailed, ScenarioError, suggest
 from skyshoal.kernel.bus import Bus, ComponentFailed
@@ -157,20 +156,21 @@ class Session:
                 self._update_nodes()
         self.control.time = self.time
 
-    def node(self, vehicle: int) -> Node:
+    def node(self, vehicle: int) -> Any:
         """The `Node` that a vehicle's agent holds, to read, steer and send with between steps.
 
+        For another form of agent it is what that holds, such as the vehicle's `Swarm`.
         The scenario then no longer tells the whole story, so the run is not `reproducible`.
         """
         for host in self._placement.local:
-            if isinstance(host, AgentHost) and vehicle in host.nodes:
+            if isinstance(host, AgentHost) and vehicle in host.role.vehicles:
                 if not self._nodes_lent and not self.done:
                     self._nodes_lent = True
                     why = "the caller of its session held a vehicle's node"
                     self._bus.publish("notes", Notes(not_reproducible=[why]))
                     with self._running():
                         self._update_nodes()
-                return host.nodes[vehicle]
+                return host.handles[host.owner_of(vehicle)]
         raise ValueError(
             f"vehicle {vehicle!r} has no `Node` in this process. Ids run from 1 to "
             f"{len(self.plan.vehicles)}, and those in workers or on other hosts are out of reach."

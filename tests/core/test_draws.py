@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skyshoal.backend import Fate, Send, derive_seed, packet_id
+from skyshoal.backend import Fate, Outcomes, Send, derive_seed, packet_id
 from skyshoal.components.draws import Draws
 
 RECEIVERS = array("H", range(2, 10)).tobytes()
@@ -20,7 +20,7 @@ def draws(seed):
 
 def fates(count, gap_ns):
     sends = [Send(n * gap_ns, 1, packet_id(1, n), 0, b"") for n in range(1, count + 1)]
-    return [Fate(send, 0, RECEIVERS) for send in sends]
+    return Outcomes.of("air", [Fate(send, 0, RECEIVERS) for send in sends])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -36,8 +36,9 @@ def test_losses_are_independent_between_packets_and_between_receivers(seed):
 
 def test_a_draw_does_not_depend_on_the_size_of_its_batch():
     many, source = fates(200, 1_000_003), draws(0)
-    assert source.lost(0.5, many) == b"".join(source.lost(0.5, [one]) for one in many)
-    singly = np.concatenate([source.later_ns(5_000_000, [one]) for one in many])
+    ones = [Outcomes.of("air", [fate]) for fate in many.fates]
+    assert source.lost(0.5, many) == b"".join(source.lost(0.5, one) for one in ones)
+    singly = np.concatenate([source.later_ns(5_000_000, one) for one in ones])
     assert (source.later_ns(5_000_000, many) == singly).all()
 
 

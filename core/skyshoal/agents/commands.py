@@ -3,8 +3,11 @@
 import asyncio
 import struct
 from collections.abc import Iterable, Sequence
-from math import hypot
+from math import hypot, inf
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skyshoal.agents.loop import VirtualLoop
 from skyshoal.backend import States
@@ -38,10 +41,15 @@ class CommandBuffer:
         self.commands: dict[int, Command] = {}
         self.targets: dict[int, bytes] = {}
         """Rows of `Commands.targets`."""
+        self.vehicles = [vehicle for vehicle, _ in simulator.abilities]
+        self.arrays: NDArray[np.float64] | None = None
+        """As `Commands.arrays`."""
         self.due_ns = NEVER
 
     def take(self) -> Commands:
         taken = Commands(list(self.commands.values()), "", b"".join(self.targets.values()))
+        if self.arrays is not None:
+            taken.arrays, self.arrays = self.arrays.tobytes(), None
         self.commands, self.targets, self.due_ns = {}, {}, NEVER
         return taken
 
@@ -60,6 +68,20 @@ class CommandQueue:
         self.filled.append(buffer)
         buffer.due_ns = round_up(self.loop.now + 1, buffer.period_ns)
 
+    def give_many(
+        self, buffer: CommandBuffer, rows: NDArray[np.intp], table: NDArray[np.float64]
+    ) -> None:
+        """Checked commands, as rows of `Commands.arrays`, for these rows of one simulator."""
+        if buffer.due_ns == NEVER:
+            self.schedule(buffer)
+        if buffer.arrays is None:
+            buffer.arrays = np.zeros((len(buffer.vehicles), 5))
+        buffer.arrays[rows] = table
+        if buffer.commands or buffer.targets:
+            for row in rows.tolist():
+                buffer.commands.pop(buffer.vehicles[row], None)
+                buffer.targets.pop(buffer.vehicles[row], None)
+
 
 class Commander:
     def __init__(
@@ -71,17 +93,22 @@ class Commander:
         row: int,
     ) -> None:
         self._queue, self._vehicle, self.abilities, self.buffer = queue, vehicle, abilities, buffer
-        self._loop, self._row = queue.loop, float(row)
+        self._loop, self.row = queue.loop, row
+        """Its place among the simulator's vehicles."""
         self._floor, self._ceiling = abilities.floor, abilities.ceiling
         self._backend = queue.plan.vehicle(vehicle).backend.name
         self._out_of_action = "" if abilities.moves else f"a {self._backend} vehicle stays in place"
         self.ticket = 0
         self._awaited: asyncio.Future[None] | None = None
-        self._commanded = False
+        self.commanded = False
         self._steering_from_ns = NEVER
         """From when the simulator has the vehicle steering, so that only the target need travel."""
         self._speed: float | None = None
         self._rate = abilities.cruise_speed
+
+    @property
+    def is_awaited(self) -> bool:
+        return self._awaited is not None
 
     def disable(self, why: str) -> None:
         self._out_of_action, self._steering_from_ns = why, NEVER
@@ -98,10 +125,55 @@ class Commander:
         ):
             if buffer.due_ns == NEVER:
                 self._queue.schedule(buffer)
-            buffer.targets[self._vehicle] = _pack_target(self._row, east, north, up, self._rate)
+            buffer.targets[self._vehicle] = _pack_target(self.row, east, north, up, self._rate)
         else:
             self.give(Command(self._vehicle, "steer", self.point((east, north, up)), speed))
             self._steering_from_ns = buffer.due_ns if buffer.retargets else NEVER
+
+    def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None) -> None:
+        target = finite(velocity)
+        if self.abilities.planar and abs(target[2]) > 0.3:
+            raise CommandError(f"cannot move up at {target[2]:g} m/s: it stays on the surface")
+        if yaw_rate is not None:
+            yaw_rate = finite((yaw_rate, 0, 0))[0]
+        self.give(Command(self._vehicle, "velocity", target, yaw_rate))
+
+    # These four check a command, and return it for `complete`.
+
+    def takeoff(self, here: Sequence[float], height: float) -> Command:
+        if not 0 < height < inf:
+            raise ValueError(f"the takeoff height must be above 0, not {height}")
+        target = (here[0], here[1], self.abilities.ground + float(height))
+        if self.abilities.takes_off:
+            self.point(target)
+        return Command(self._vehicle, "takeoff", target)
+
+    def goto(
+        self,
+        position: Sequence[float],
+        speed: float | None,
+        climb: float | None = None,
+        descent: float | None = None,
+    ) -> Command:
+        target = self.point(position)
+        speed, climb, descent = self.speeds(speed, climb, descent)
+        return Command(self._vehicle, "goto", target, speed, climb=climb, descent=descent)
+
+    def path(
+        self,
+        points: Iterable[Sequence[float]],
+        speed: PerLeg,
+        climb: PerLeg = None,
+        descent: PerLeg = None,
+    ) -> Command:
+        path = tuple(map(self.point, points))
+        limits = {"speed": speed, "climb": climb, "descent": descent}
+        columns = [for_each_leg(name, given, len(path)) for name, given in limits.items()]
+        speeds = tuple(map(self.speeds, *columns))
+        return Command(self._vehicle, "path", path[-1], path=path, speeds=speeds)
+
+    def land(self) -> Command:
+        return Command(self._vehicle, "land")
 
     def point(self, position: Sequence[float]) -> Point:
         east, north, up = finite(position)
@@ -159,12 +231,14 @@ class Commander:
             raise CommandError(f"cannot obey takeoff: a {self._backend} vehicle does not fly")
         if self._awaited is not None:
             self.finish(self.ticket, Superseded(f"a later {action} command replaced this one"))
-        self._commanded, self._steering_from_ns = True, NEVER
+        self.commanded, self._steering_from_ns = True, NEVER
         buffer = self.buffer
         if buffer.due_ns == NEVER:
             self._queue.schedule(buffer)
         buffer.commands[self._vehicle] = command
         buffer.targets.pop(self._vehicle, None)
+        if buffer.arrays is not None:
+            buffer.arrays[self.row, 0] = 0
 
     async def complete(self, command: Command) -> None:
         self.give(command)
@@ -197,7 +271,7 @@ class Commander:
         return awaits
 
     def hold(self) -> None:
-        if self._commanded and not self._out_of_action:
+        if self.commanded and not self._out_of_action:
             self.give(Command(self._vehicle, "hold"))
 
 

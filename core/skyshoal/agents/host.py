@@ -1,11 +1,13 @@
 """The component that runs agents: it turns frames into their events, and their acts into frames."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from skyshoal.agents.commands import CommandBuffer, Commander
+from skyshoal.agents.deliveries import Deliveries
+from skyshoal.agents.networks import HostedNetworks
 from skyshoal.agents.node import Node
 from skyshoal.agents.services import Services
 from skyshoal.agents.supervisor import Supervisor
@@ -15,10 +17,8 @@ from skyshoal.errors import CommandError, ScenarioError
 from skyshoal.hooks import resolve
 from skyshoal.messages import (
     NEVER,
-    SECOND,
     Answer,
     Extra,
-    Outcomes,
     Readings,
     Ready,
     Report,
@@ -27,38 +27,44 @@ from skyshoal.messages import (
     TimedEvent,
     round_up,
 )
+from skyshoal.packets import Outcomes
 from skyshoal.scenario.agents import AgentLoader
-
-_LONGEST_PHASE_NS = SECOND // 10
 
 
 class AgentHost(Component):
-    """Hosts `Node` agents. For another form of agent, override `launch`."""
+    """Hosts `Node` agents. Another form of agent overrides the methods under that heading."""
 
     stage = Stage.AGENTS
+    polls_for_packets = False
+    """True if agents ask for their packets, and are never woken by one."""
+    drives_groups = False
+    """True if one agent drives a whole group, which must then stay in one process."""
 
     def __init__(self, role: Role, run: RunInfo) -> None:
         super().__init__(role, run)
         self.plan = run.plan
         self._loader = AgentLoader(run.plan, run.plan.registry, run.folder)
         modules = self._loader.modules
-        self.supervisor = Supervisor(self.context, role.vehicles, self._release, modules)
-        self.supervisor.skip_command = self._skip_command
-        self.loop = self.supervisor.loop
-        services = self.services = Services(self, self.loop, Kinds(modules))
-        self.nodes: dict[int, Node] = {}
-        self._networks, self._commands = services.networks, services.commands
-        deliveries = services.deliveries
-        self._run_agents = partial(
-            self.loop.run, deliveries.slots, deliveries.times, services.handlers
-        )
+        self.supervisor = Supervisor(self.context, self.owners(), self._release, modules)
+        self.supervisor.skip_command = self.skip_command
+        loop = self.loop = self.supervisor.loop
+        kinds, self._hosted = Kinds(modules), frozenset(role.vehicles)
+        deliveries = self._deliveries = Deliveries(self.context, kinds, self._hosted)
+        # The plain form is spared a call for each batch.
+        deliver = deliveries.add if type(self).deliver is AgentHost.deliver else self.deliver
+        self._networks = HostedNetworks(self, loop, kinds, deliver, self.polls_for_packets)
+        services = self.services = Services(self, loop, self._networks, deliveries.ids[1:])
+        self.handles: dict[int, Any] = {}
+        """By owner: what its agent gets as its first argument."""
+        self._commands = services.commands
+        self._run_agents = partial(loop.run, deliveries.slots, deliveries.times, services.handlers)
         self._network_failure: Exception | None = None
         self.on("ready", Ready, self._on_ready)
-        self.on("states", StateBatch, self._on_states)
+        self.on("states", StateBatch, self.on_states)
         self.on("record", int, self._on_record)
         self.on("caller", int, self._on_caller)
         self.on("readings", Readings, services.readings.update)
-        self.on("outcomes", Outcomes, deliveries.add)
+        self.on("outcomes", Outcomes, deliver)
         self.on("answers", list[Answer], self._on_answers)
         self.on("posts", list[Extra], self._on_posts)
         self.on("event", TimedEvent, self._on_event)
@@ -71,7 +77,15 @@ class AgentHost(Component):
             if run.plan.forms[vehicle.group] == kind:
                 by_host.setdefault(vehicle.agent_host, []).append(vehicle.id)
         return [
-            Role(kind, cls.stage, f"agents/{ids[0]}", "", tuple(ids), host)
+            Role(
+                kind,
+                cls.stage,
+                f"agents/{ids[0]}",
+                "",
+                tuple(ids),
+                host,
+                divisible=not cls.drives_groups,
+            )
             for host, ids in by_host.items()
         ]
 
@@ -82,19 +96,10 @@ class AgentHost(Component):
             # Agents hosted elsewhere are loaded too, for the message classes that they define.
             with contextlib.suppress(ScenarioError):
                 self._loader.load(spec)
-        for vehicle in map(self.services.deliveries.ids.__getitem__, self.role.vehicles):
-            agent = self._loader.load(self.plan.vehicle(vehicle))
-            node = self.nodes[vehicle] = Node(self.services, vehicle)
-            self.supervisor.call_at(self._phase(vehicle), vehicle, self.launch, node, agent)
-            for key in self.plan.vehicle(vehicle).keys:
-                if task := resolve(self.plan.registry.group_keys[key].task):
-                    self.supervisor.call_at(self._phase(vehicle), vehicle, self._assist, node, task)
+        for owner in map(self._deliveries.ids.__getitem__, self.owners()):
+            self.prepare(owner, self._loader.load(self.plan.vehicle(owner)))
         self._tell_due()
         return Ready(self.context.name, wall_clock=self._loader.any_on_wall_clock)
-
-    def launch(self, node: Node, agent: Callable[[Any], Any]) -> None:
-        """Starts one vehicle's agent, which is a function of its first argument alone."""
-        self.supervisor.launch(node.id, agent, node)
 
     def step(self, until_ns: int, lookahead_ns: int) -> int:
         networks = self._networks
@@ -109,17 +114,14 @@ class AgentHost(Component):
         return networks.window_end
 
     def stop(self, stop: Stop) -> None:
-        waiting, entries = self.supervisor.waiting(), self.supervisor.entries
+        waiting = self.supervisor.waiting()
         self.loop.now = max(self.loop.now, stop.time_ns)
         try:
             self._networks.tell(lambda driver: driver.stop(stop))
             if stop.status != "failed":
                 self.supervisor.end_all()
         finally:
-            for vehicle, node in self.nodes.items():
-                if node._inbox.overflow:
-                    entries[vehicle]["inbox_overflow"] = node._inbox.overflow
-            self.publish("report", Report(vehicles=entries, waiting=waiting))
+            self.publish("report", Report(vehicles=self.entries(), waiting=waiting))
 
     def close(self) -> None:
         try:
@@ -148,7 +150,7 @@ class AgentHost(Component):
                 filled.remove(buffer)
 
     def _tell_due(self) -> None:
-        delivery = self.services.deliveries.times[0]
+        delivery = self._deliveries.times[0]
         self.due = min(self.loop.next_timer_ns(), delivery, self._networks.due())
         for buffer in self._commands.filled:
             if buffer.due_ns <= self.due:
@@ -156,27 +158,71 @@ class AgentHost(Component):
         self.busy = self._commands.awaited > 0
         self.finished = self.supervisor.finished
 
-    # Agents' lives.
-
-    def _phase(self, vehicle: int) -> int:
-        """Real vehicles never share a clock tick, and radios that did would all collide."""
-        return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
-
-    def _assist(self, node: Node, task: Callable[..., Any]) -> None:
-        self.loop.adopt(task(node, self.plan))
-
-    def _release(self, vehicle: int, why: str) -> None:
-        if (node := self.nodes.get(vehicle)) is None:  # the start was interrupted
-            return
-        node._inbox.close()
-        if why:
-            node._commander.disable(why)
-        node._commander.hold()
+    def _release(self, owner: int, why: str) -> None:
+        if owner in self.handles:  # or else the start was interrupted
+            if why:
+                self.services.commanders[owner].disable(why)
+            self.release(owner)
         if self.supervisor.finished:
             self._networks.end_window(self.loop.now + 1)
 
-    def _skip_command(self, vehicle: int) -> bool:
-        return self.services.commanders[vehicle].skip()
+    # The form of agent.
+
+    def owners(self) -> Sequence[int]:
+        """The vehicles under whose ids agents run."""
+        return self.role.vehicles
+
+    def owner_of(self, vehicle: int) -> int:
+        return vehicle
+
+    def prepare(self, owner: int, agent: Callable[[Any], Any]) -> None:
+        """Makes an agent's handle, and arranges for it to start."""
+        node = self.handles[owner] = Node(self.services, owner)
+        phase_ns = self.services.phase_ns(owner)
+        self.supervisor.call_at(phase_ns, owner, self.launch, node, agent)
+        for key in self.plan.vehicle(owner).keys:
+            if task := resolve(self.plan.registry.group_keys[key].task):
+                self.supervisor.call_at(phase_ns, owner, self._assist, node, task)
+
+    def launch(self, node: Node, agent: Callable[[Any], Any]) -> None:
+        """Starts one vehicle's agent, which is a function of its first argument alone."""
+        self.supervisor.launch(node.id, agent, node)
+
+    def deliver(self, outcomes: Outcomes) -> None:
+        self._deliveries.add(outcomes)
+
+    def on_states(self, batch: StateBatch) -> None:
+        self._networks.tell(lambda driver: driver.on_states(batch))
+        self.services.update(batch)
+
+    def disable(self, vehicle: int, why: str) -> None:
+        """The vehicle can obey nothing more."""
+        commander = self.services.commanders[vehicle]
+        commander.disable(why)
+        commander.finish(commander.ticket, CommandError(why))
+
+    def end(self, vehicle: int, why: str) -> None:
+        """The vehicle was killed, or a person has taken it."""
+        self.supervisor.end(vehicle, why)
+
+    def release(self, owner: int) -> None:
+        """Its agent has ended."""
+        self.handles[owner]._inbox.close()
+        self.services.commanders[owner].hold()
+
+    def skip_command(self, owner: int) -> bool:
+        return self.services.commanders[owner].skip()
+
+    def entries(self) -> dict[int, dict[str, Any]]:
+        """For the summary, by vehicle."""
+        entries = self.supervisor.entries
+        for vehicle, node in self.handles.items():
+            if node._inbox.overflow:
+                entries[vehicle]["inbox_overflow"] = node._inbox.overflow
+        return entries
+
+    def _assist(self, node: Node, task: Callable[..., Any]) -> None:
+        self.loop.adopt(task(node, self.plan))
 
     # Frames.
 
@@ -185,13 +231,9 @@ class AgentHost(Component):
             self._networks.connect(ready)
         buffer = CommandBuffer(ready)
         for row, (vehicle, can) in enumerate(ready.abilities):
-            if vehicle in self.supervisor.entries:
+            if vehicle in self._hosted:
                 commander = Commander(self._commands, vehicle, can, buffer, row)
                 self.services.commanders[vehicle] = commander
-
-    def _on_states(self, batch: StateBatch) -> None:
-        self._networks.tell(lambda driver: driver.on_states(batch))
-        self.services.update(batch)
 
     def _on_record(self, now_ns: int) -> None:
         self._networks.tell(lambda driver: driver.on_record(now_ns))
@@ -206,22 +248,23 @@ class AgentHost(Component):
 
     def _on_answers(self, answers: list[Answer]) -> None:
         for answer in answers:
-            phase = self._phase(answer.vehicle) if answer.verdict == "done" else 0
-            self.supervisor.call_at(answer.time_ns + phase, answer.vehicle, self._answered, answer)
+            when, owner = answer.time_ns, self.owner_of(answer.vehicle)
+            if answer.verdict == "done" and not self.drives_groups:
+                when += self.services.phase_ns(answer.vehicle)
+            self.supervisor.call_at(when, owner, self._answered, answer)
 
     def _answered(self, answer: Answer) -> None:
         commander = self.services.commanders[answer.vehicle]
         if answer.verdict == "done":
             commander.finish(answer.ticket)
         elif answer.verdict == "taken":
-            self.supervisor.end(answer.vehicle, answer.reason)
+            self.end(answer.vehicle, answer.reason)
         elif answer.verdict == "disabled":
-            commander.disable(answer.reason)
-            commander.finish(commander.ticket, CommandError(answer.reason))
+            self.disable(answer.vehicle, answer.reason)
         elif answer.ticket:
             commander.finish(answer.ticket, CommandError(answer.reason))
         else:
-            raise CommandError(answer.reason)
+            raise CommandError(f"vehicle {answer.vehicle}: " * self.drives_groups + answer.reason)
 
     def _on_posts(self, posts: list[Extra]) -> None:
         for post in posts:
@@ -231,6 +274,8 @@ class AgentHost(Component):
     def _on_event(self, timed: TimedEvent) -> None:
         self._networks.tell(lambda driver: driver.on_event(timed))
         if timed.event["action"] == "kill":
-            end, why = self.supervisor.end, timed.reason or "killed"
+            why = timed.reason or "killed"
             for vehicle in timed.event["vehicles"]:
-                self.supervisor.call_at(timed.time_ns, vehicle, end, vehicle, why)
+                self.supervisor.call_at(
+                    timed.time_ns, self.owner_of(vehicle), self.end, vehicle, why
+                )

@@ -1,7 +1,6 @@
 """`Node`: all that an agent knows of the world."""
 
 import logging
-import math
 import operator
 import random
 import struct
@@ -9,14 +8,14 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequen
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
-from skyshoal.agents.commands import PerLeg, finite, for_each_leg
+from skyshoal.agents.commands import PerLeg
 from skyshoal.agents.inbox import Handler, Inbox, Packet
 from skyshoal.agents.loop import Timer
 from skyshoal.agents.outbox import Outbox
 from skyshoal.agents.services import Services
 from skyshoal.backend import World
-from skyshoal.errors import CommandError, suggest
-from skyshoal.messages import BROADCAST, SECOND, Abilities, Command, nanoseconds
+from skyshoal.errors import suggest
+from skyshoal.messages import BROADCAST, SECOND, Abilities, nanoseconds
 from skyshoal.vec import Vec3
 
 
@@ -113,20 +112,12 @@ class Node:
     @property
     def log(self) -> logging.Logger:
         """Its lines go into the recording, with this vehicle's id and the scenario's time."""
-        if self._log is None:
-            self._log = logging.Logger(f"vehicle {self.id}")
-            self._log.addHandler(_Recorded(self))
+        self._log = self._log or self._host.logger(self.id)
         return self._log
 
     async def takeoff(self, height: float) -> None:
         """Arms and climbs to `height` above the ground. In the air, moves to that height."""
-        if not 0 < height < math.inf:
-            raise ValueError(f"the takeoff height must be above 0, not {height}")
-        east, north, _ = self.position
-        target = (east, north, self._commander.abilities.ground + float(height))
-        if self._commander.abilities.takes_off:
-            self._commander.point(target)
-        await self._commander.complete(Command(self.id, "takeoff", target))
+        await self._commander.complete(self._commander.takeoff(self.position, height))
 
     async def goto(
         self,
@@ -137,12 +128,7 @@ class Node:
         descent: float | None = None,
     ) -> None:
         """Goes in a straight line, as fast as `speed` (horizontal), `climb` and `descent` allow."""
-        commander = self._commander
-        target = commander.point(position)
-        speed, climb, descent = commander.speeds(speed, climb, descent)
-        await commander.complete(
-            Command(self.id, "goto", target, speed, climb=climb, descent=descent)
-        )
+        await self._commander.complete(self._commander.goto(position, speed, climb, descent))
 
     async def follow_path(
         self,
@@ -156,15 +142,11 @@ class Node:
 
         Each limit is one number, or a list with an entry for the leg to each point.
         """
-        commander = self._commander
-        if path := tuple(map(commander.point, points)):
-            limits = {"speed": speed, "climb": climb, "descent": descent}
-            columns = [for_each_leg(name, given, len(path)) for name, given in limits.items()]
-            speeds = tuple(map(commander.speeds, *columns))
-            await commander.complete(Command(self.id, "path", path[-1], path=path, speeds=speeds))
+        if points := list(points):
+            await self._commander.complete(self._commander.path(points, speed, climb, descent))
 
     async def land(self) -> None:
-        await self._commander.complete(Command(self.id, "land"))
+        await self._commander.complete(self._commander.land())
 
     def steer(self, position: Sequence[float], speed: float | None = None) -> None:
         """Heads for `position` until the next command. Returns at once."""
@@ -172,12 +154,7 @@ class Node:
 
     def set_velocity(self, velocity: Sequence[float], yaw_rate: float | None = None) -> None:
         """Holds `velocity`, as far as the vehicle's limits allow, until the next command."""
-        target = finite(velocity)
-        if self._commander.abilities.planar and abs(target[2]) > 0.3:
-            raise CommandError(f"cannot move up at {target[2]:g} m/s: it stays on the surface")
-        if yaw_rate is not None:
-            yaw_rate = finite((yaw_rate, 0, 0))[0]
-        self._commander.give(Command(self.id, "velocity", target, yaw_rate))
+        self._commander.set_velocity(velocity, yaw_rate)
 
     def send(self, to: int, data: object, network: str | None = None) -> None:
         """Sends on `network`, or on the first of this vehicle's networks that `to` shares."""
@@ -270,14 +247,3 @@ def _callable(callback: Any) -> Any:
     if not callable(callback):
         raise TypeError(f"pass a function, not {callback!r}. Did you call it by mistake?")
     return callback
-
-
-class _Recorded(logging.Handler):
-    def __init__(self, node: Node) -> None:
-        super().__init__()
-        self._node = node
-
-    def emit(self, record: logging.LogRecord) -> None:
-        node = self._node
-        text = self.format(record).encode(errors="replace").decode()
-        node._host.context.notes.logs.append((node._loop.now, node.id, record.levelname, text))

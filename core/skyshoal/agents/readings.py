@@ -4,6 +4,9 @@ import struct
 from collections import namedtuple
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from skyshoal.messages import SECOND, Readings
 
 
@@ -36,3 +39,13 @@ class LatestReadings:
         feed, offset = self._places[vehicle, sensor]
         values = feed.row.unpack_from(feed.latest.table, offset)
         return tuple.__new__(feed.kind, (*values, feed.latest.time_ns / SECOND))
+
+    def read_many(self, vehicles: NDArray[np.int64], sensor: str) -> Any:
+        """As `read`, with an array for each field. The vehicles share a simulator."""
+        if (place := self._places.get((int(vehicles[0]), sensor))) is None:
+            return None
+        feed = place[0]
+        ids = np.frombuffer(feed.latest.vehicles, np.uint16)
+        table = np.frombuffer(feed.latest.table).reshape(len(ids), -1)
+        columns = table.take(ids.searchsorted(vehicles), axis=0).T
+        return tuple.__new__(feed.kind, (*columns, feed.latest.time_ns / SECOND))

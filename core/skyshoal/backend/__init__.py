@@ -34,6 +34,7 @@ from skyshoal.messages import (
     packet_id,
     packet_source,
 )
+from skyshoal.packets import Outcomes, Packets
 from skyshoal.randomness import Dice, derive_seed
 from skyshoal.settings import REQUIRED, SettingError, setting
 
@@ -60,6 +61,8 @@ __all__ = [
     "Network",
     "NetworkContext",
     "Observer",
+    "Outcomes",
+    "Packets",
     "Phase",
     "Ready",
     "Role",

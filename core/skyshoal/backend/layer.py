@@ -4,7 +4,8 @@ from abc import abstractmethod
 from typing import Any, Protocol
 
 from skyshoal.backend.network import Network, NetworkContext
-from skyshoal.messages import Extra, Outcomes, Send
+from skyshoal.messages import Extra, Send
+from skyshoal.packets import Outcomes
 from skyshoal.scenario import NetworkSpec
 
 

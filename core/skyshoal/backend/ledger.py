@@ -2,11 +2,13 @@
 
 import math
 from array import array
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.messages import BROADCAST, Fate, Outcomes, Send
+from skyshoal.messages import BROADCAST, Fate, Send
+from skyshoal.packets import Outcomes, Packets
 
 _Attempt = tuple[int, int, int, float, int]
 """Receiver, time, reason, RSSI and hops."""
@@ -66,16 +68,33 @@ class Ledger:
         close = self.open.pop
         for fate in fates:
             fate.packet = close(fate.packet.id)
-        self._batches.append(
-            Outcomes(
-                self.network,
-                fates,
-                b"" if later_ns is None else later_ns.astype(np.int64).tobytes(),
-                b"" if reason is None or not reason.any() else reason.astype(np.uint8).tobytes(),
-                b"" if rssi_dbm is None else rssi_dbm.astype(np.float32).tobytes(),
-                hops=hops,
-            )
-        )
+        outcomes = Outcomes.of(self.network, fates)
+        if later_ns is not None:
+            outcomes.later_ns = later_ns.astype(np.int64).tobytes()
+        if reason is not None and reason.any():
+            outcomes.reason = reason.astype(np.uint8).tobytes()
+        if rssi_dbm is not None:
+            outcomes.rssi_dbm = rssi_dbm.astype(np.float32).tobytes()
+        outcomes.hops = hops
+        if outcomes.counts:
+            self._batches.append(outcomes)
+
+    def settle_with(
+        self, decide: Callable[[Packets], Outcomes], times_ns: Iterable[tuple[int, int]]
+    ) -> None:
+        """Closes packets, given as pairs of a time and an id, with what `decide` makes of them."""
+        packets = Packets()
+        for time_ns, packet in times_ns:
+            packets.add(self.open.pop(packet), time_ns)
+        if packets.data:
+            self._batches.append(decide(packets))
+
+    def open_all(self, packets: Packets) -> list[Send]:
+        """For the kernel. Returns them in time order."""
+        sends = packets.sends()
+        sends.sort()
+        self.open.update({packet.id: packet for packet in sends})
+        return sends
 
     def code(self, reason: str) -> int:
         if reason not in self.reasons:
@@ -87,8 +106,10 @@ class Ledger:
         """Open packets with no outcome yet. Each counts as one attempt."""
         return len(self.open) - len(self._attempted)
 
-    def take(self) -> list[Outcomes]:
+    def take(self) -> Iterable[Outcomes]:
         """For the kernel: the outcomes reported since the last call."""
+        if not (self._batches or self._singles):
+            return ()
         batches, self._batches = self._batches, []
         if self._singles:
             fates, later, attempts = [], [], []
@@ -100,16 +121,12 @@ class Ledger:
                 attempts += reported
             self._singles.clear()
             _, _, reasons, rssi, hops = zip(*attempts, strict=True)
-            batches.append(
-                Outcomes(
-                    self.network,
-                    fates,
-                    array("q", later).tobytes() if any(later) else b"",
-                    bytes(reasons) if any(reasons) else b"",
-                    b"" if all(map(math.isnan, rssi)) else array("f", rssi).tobytes(),
-                    hops=bytes(hops) if max(hops) > 1 else b"",
-                )
-            )
+            outcomes = Outcomes.of(self.network, fates)
+            outcomes.later_ns = array("q", later).tobytes() if any(later) else b""
+            outcomes.reason = bytes(reasons) if any(reasons) else b""
+            outcomes.rssi_dbm = b"" if all(map(math.isnan, rssi)) else array("f", rssi).tobytes()
+            outcomes.hops = bytes(hops) if max(hops) > 1 else b""
+            batches.append(outcomes)
         return batches
 
     def _report(self, packet_id: int, attempt: _Attempt) -> None:

@@ -12,6 +12,7 @@ from skyshoal.backend.ledger import Ledger
 from skyshoal.backend.life_cycle import LifeCycle
 from skyshoal.backend.states import States
 from skyshoal.messages import MAX_MTU, Extra, Send
+from skyshoal.packets import Outcomes, Packets
 from skyshoal.scenario import NetworkSpec, Plan
 
 S = TypeVar("S")
@@ -71,6 +72,13 @@ class Network(LifeCycle, ABC, Generic[S]):
     @abstractmethod
     def send(self, packets: list[Send]) -> None:
         """Takes packets in time order. Each is sent at its own `time_ns`."""
+
+    def decide(self, packets: Packets) -> Outcomes | None:
+        """Optional, and much faster: every attempt of these packets, if nothing later can matter.
+
+        They are in no order, and not in the ledger. `None` has them go to `send`.
+        """
+        return None
 
     def advance(self, until_ns: int) -> int | None:
         """Runs up to and including `until_ns`.

@@ -62,6 +62,8 @@ class Simulator(LifeCycle, ABC, Generic[S]):
     reproducible = True
     retargets = False
     """True if it has `retarget`."""
+    takes_velocities = False
+    """True if it has `set_velocities`."""
 
     def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
         self.vehicles, self.context, self.states = vehicles, context, context.states
@@ -102,6 +104,14 @@ class Simulator(LifeCycle, ABC, Generic[S]):
 
         Called just after a `step`. For simulators in which such a command cannot fail.
         """
+
+    def set_velocities(
+        self,
+        rows: NDArray[np.intp],
+        velocities: NDArray[np.float64],
+        yaw_rates: NDArray[np.float64],
+    ) -> None:
+        """As `retarget`, for `velocity` commands. A yaw rate of NaN leaves it to the vehicle."""
 
     @abstractmethod
     def kill(self, vehicle: int) -> None:

@@ -4,22 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skyshoal.columns import ATTEMPT_BLANKS
-from skyshoal.messages import BACKGROUND, Outcomes
+from skyshoal.messages import BACKGROUND
+from skyshoal.packets import Outcomes
 
 
 def deliver_foreground(deliver: Callable[[Outcomes], None], outcomes: Outcomes) -> None:
-    fates = [fate for fate in outcomes.fates if fate.packet.kind != BACKGROUND]
-    if len(fates) == len(outcomes.fates):
+    kinds = outcomes.packets.kinds
+    if BACKGROUND not in kinds.values():
         deliver(outcomes)
-    elif fates:
-        kept = np.repeat(
-            [fate.packet.kind != BACKGROUND for fate in outcomes.fates],
-            [len(fate.receivers) // 2 for fate in outcomes.fates],
-        )
-        columns = {
-            name: np.frombuffer(column, blank.dtype)[kept].tobytes()
-            for name, blank in ATTEMPT_BLANKS.items()
-            if (column := getattr(outcomes, name))
-        }
-        deliver(Outcomes(outcomes.network, fates, reasons=outcomes.reasons, **columns))
+        return
+    ids = outcomes.packets.table()["id"].tolist()
+    if any(for_agents := [kinds.get(packet) != BACKGROUND for packet in ids]):
+        deliver(outcomes.select(np.array(for_agents)))

@@ -5,25 +5,20 @@ multiplication is paid for each attempt.
 """
 
 from array import array
-from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Context, Fate
+from skyshoal.backend import Context
+from skyshoal.packets import Outcomes, flow_source, read_times_and_ids
 from skyshoal.randomness import scramble
 
 _THIS_AND_NEXT = np.array([[0], [1]])
 _MASK = 2**64 - 1
 _FEW, _FEW_ATTEMPTS = 12, 50
 """Up to this many packets and attempts, a loop costs less than calling numpy."""
-
-
-def attempts(fates: Sequence[Fate]) -> tuple[list[int], NDArray[np.uint16]]:
-    """How many attempts each fate has, and the receiver of each attempt."""
-    receivers = [fate.receivers for fate in fates]
-    return [len(ids) >> 1 for ids in receivers], np.frombuffer(b"".join(receivers), np.uint16)
 
 
 class Draws:
@@ -34,20 +29,24 @@ class Draws:
         self._of_receiver = scramble(context.seed("receiver", network), vehicles) | np.uint64(1)
         self._weights: list[int] = self._of_receiver.tolist()
 
-    def lost(self, chance: float, fates: Sequence[Fate]) -> bytes:
+    def lost(self, chance: float, outcomes: Outcomes) -> bytes:
         """1 for each attempt that is lost, and 0 for the others."""
-        limit, weights = int(chance * 2.0**64), self._weights
-        if len(fates) > _FEW or sum([len(fate.receivers) for fate in fates]) > 2 * _FEW_ATTEMPTS:
-            counts, receiver = attempts(fates)
-            ids = np.array([fate.packet.id for fate in fates], np.uint64)
-            draw = self._hash(ids).repeat(counts) * self._of_receiver.take(receiver)
-            return bytes(draw < limit)
+        limit, counts = int(chance * 2.0**64), outcomes.counts
+        if len(counts) > _FEW or len(outcomes.receivers) > 2 * _FEW_ATTEMPTS:
+            ids = outcomes.packets.table()["id"].astype(np.uint64)
+            return (self._hash(ids).repeat(counts) * self._weigh(outcomes) < limit).tobytes()  # type: ignore[no-any-return]
+        weights = map(self._weights.__getitem__, array("H", outcomes.receivers))
         lost = bytearray()
-        for fate in fates:
-            draw = self._hash(fate.packet.id)
-            for vehicle in array("H", fate.receivers):
-                lost.append(draw * weights[vehicle] & _MASK < limit)
+        for (_, _, packet), count in zip(
+            read_times_and_ids(outcomes.packets.rows), counts, strict=False
+        ):
+            draw = self._hash(packet)
+            for weight in islice(weights, count):
+                lost.append(draw * weight & _MASK < limit)
         return bytes(lost)
+
+    def _weigh(self, outcomes: Outcomes) -> NDArray[np.uint64]:
+        return self._of_receiver.take(np.frombuffer(outcomes.receivers, np.uint16))
 
     def _hash(self, packet: Any) -> Any:
         """Two rounds of multiplying and folding, for one integer or for an array of them."""
@@ -55,19 +54,19 @@ class Draws:
         bits = (bits ^ bits >> 29) * 0xBF58476D1CE4E5B9 & _MASK
         return bits ^ bits >> 32
 
-    def later_ns(self, most_ns: int, fates: Sequence[Fate]) -> NDArray[np.int64]:
+    def later_ns(self, most_ns: int, outcomes: Outcomes) -> NDArray[np.int64]:
         """Delays that are uniform for each packet, yet never reorder a link.
 
         A random angle is drawn for each link at knots two jitters apart, and moves between them
         the short way round, so it is uniform at every instant. Folded into a delay, it changes
         at most half as fast as time does. A full turn is 2**64, so integers wrap as angles do.
         """
-        packets, (counts, receiver) = [fate.packet for fate in fates], attempts(fates)
+        rows, counts = outcomes.packets.table(), np.array(outcomes.counts)
         span = 2 * most_ns
-        knot, into = np.divmod([packet.time_ns for packet in packets], span)
-        of_source = self._of_source.take([packet.source for packet in packets])
+        knot, into = np.divmod(rows["sent_ns"], span)
+        of_source = self._of_source.take(flow_source(rows["flow"]))
         angles = scramble(of_source, knot + _THIS_AND_NEXT).repeat(counts, axis=1)
-        start, end = (angles * self._of_receiver.take(receiver)).view(np.int64)
+        start, end = (angles * self._weigh(outcomes)).view(np.int64)
         angle = start + ((end - start) * (into / span).repeat(counts)).astype(np.int64)
         delay: NDArray[np.float64] = np.abs(angle * (span / 2.0**64))
         return delay.astype(np.int64)

@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable
 from functools import partial
 from heapq import heappop, heappush
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ from skyshoal.backend import Network, NetworkContext
 from skyshoal.components.background import deliver_foreground
 from skyshoal.components.impairments import Impairments
 from skyshoal.components.radio_energy import RadioMeter
+from skyshoal.components.send_queue import SendQueue
 from skyshoal.components.storms import describe_storm, most_attempts
 from skyshoal.components.traffic import traffic
 from skyshoal.errors import BackendError
@@ -21,21 +21,18 @@ from skyshoal.messages import (
     MAX_MTU,
     NEVER,
     Extra,
-    Outcomes,
     Ready,
     Report,
     Send,
     StateBatch,
     Stop,
     TimedEvent,
-    round_up,
 )
+from skyshoal.packets import PACKET_COLUMNS, Outcomes, Packets, flow_destination, flow_source
 
-_MOST_UNRECORDED = 2000
-"""Packets keep their payloads in memory until they are recorded."""
+_MOST_UNRECORDED = 2000 * PACKET_COLUMNS.itemsize
+"""Bytes of rows. Packets keep their payloads in memory until they are recorded."""
 _BATCHES_FOR_A_STANDSTILL = 50_000
-_FEW = 300
-"""So many packets cannot make a storm, however many hear them."""
 _RADIO_ACTIONS = {"radio_off": "radio_off", "radio_on": "radio_off", "kill": "killed"}
 
 
@@ -50,8 +47,8 @@ class NetworkDriver:
         publish: Callable[[str, object], None],
     ) -> None:
         self.context, self._ledger = context, context.ledger
-        self.sends: list[Send] = []
-        """Add packets here. `carry` takes them."""
+        self.queue = SendQueue()
+        """`carry` takes its packets from here."""
         self.due = NEVER
         """When `carry` must next be called, if nothing more is sent."""
         self.lookahead = NEVER
@@ -66,11 +63,12 @@ class NetworkDriver:
         if self._spec.shared.costs_energy:
             self._meter = RadioMeter(self._spec, len(context.states), publish)
         self._network: Network[Any] | None = None
-        self._unrecorded_sends: list[Send] = []
+        self._unrecorded_rows = bytearray()
         self._unrecorded_outcomes: list[Outcomes] = []
         self._held: list[Send] = []
         """A heap of sends that are still inside their host."""
         self._latencies: dict[int, tuple[random.Random, int]] = {}
+        self._most_attempts = most_attempts(len(self._members))
         self._batches = self._standstill_ns = 0
 
     @property
@@ -97,29 +95,44 @@ class NetworkDriver:
         """Hands the backend the sends up to `until_ns`, and advances it to that time."""
         network: Network[Any] = self._network  # type: ignore[assignment]
         self.context.time_ns = until_ns
-        packets = self._admit(network, until_ns) if self.sends else []
-        if self._meter:
-            self._meter.count_sends(packets)
+        queue, sends = self.queue, []
+        if queue.first_ns <= until_ns:
+            queue.release(until_ns)
+        if queue.ready.data and (packets := self._admit(queue.ready.take(), until_ns)).data:
+            if outcomes := network.decide(packets):
+                self._pass_on(outcomes)
+            else:
+                sends = self._ledger.open_all(packets)
         if network.host_latency_ns:
-            packets = self._leave_hosts(packets, network.host_latency_ns, until_ns)
-        if packets:
-            network.send(packets)
+            sends = self._leave_hosts(sends, network.host_latency_ns, until_ns)
+        if sends:
+            network.send(sends)
         due = network.advance(until_ns)
-        self.due = NEVER if due is None and not self._held else self._next_due(due, until_ns)
-        self._pass_on()
+        idle = due is None and not self._held and queue.first_ns == NEVER
+        self.due = NEVER if idle else self._next_due(due, until_ns)
+        for outcomes in self._ledger.take():
+            self._pass_on(outcomes)
         if self._meter:
             self._meter.report(until_ns, self._impairments.silenced)
             self.due = min(self.due, self._meter.due)
+        if len(self._unrecorded_rows) > _MOST_UNRECORDED:
+            self._record()
 
-    def on_background(self, packets: list[Send]) -> None:
+    def add(self, packets: Packets) -> None:
+        """Takes packets that are sent now or later."""
+        self.queue.add(packets)
+        self.due = min(self.due, self._next_due(None, self.context.time_ns - 1))
+
+    def on_background(self, sends: list[Send]) -> None:
         """Packets sent now by a component. From its first frame on, even an empty one, packets of
         that kind are kept from agents."""
         if not self._has_background:
             self._has_background, self._deliver = True, partial(deliver_foreground, self._deliver)
-        if packets:
-            self.sends += packets
-            due = round_up(packets[0].time_ns + self.lookahead, self._resolution)
-            self.due = min(self.due, due)
+        if sends:
+            packets = Packets()
+            for packet in sends:
+                packets.add(packet)
+            self.add(packets)
 
     def on_extra(self, extra: Extra) -> None:
         self.carry(extra.time_ns)
@@ -155,10 +168,10 @@ class NetworkDriver:
 
     def _record(self) -> None:
         """Packets become columns here, where they are at hand, so the recorder decodes none."""
-        sends, outcomes = self._unrecorded_sends, self._unrecorded_outcomes
-        if sends or outcomes:
-            self._unrecorded_sends, self._unrecorded_outcomes = [], []
-            self._publish("traffic", traffic(self._spec.name, sends, outcomes))
+        rows, outcomes = self._unrecorded_rows, self._unrecorded_outcomes
+        if rows or outcomes:
+            self._unrecorded_rows, self._unrecorded_outcomes = bytearray(), []
+            self._publish("traffic", traffic(self._spec.name, rows, outcomes))
 
     def stop(self, stop: Stop) -> None:
         entry: dict[str, Any] = {}
@@ -168,10 +181,12 @@ class NetworkDriver:
                 entry = self._finish()
         finally:
             if self.running:
-                self._pass_on()
-            self._unrecorded_sends += self.sends
+                for outcomes in self._ledger.take():
+                    self._pass_on(outcomes)
+            self.queue.release(stop.time_ns)
+            self._unrecorded_rows += self.queue.ready.rows
             self._record()
-            entry["in_flight"] = self._ledger.in_flight + len(self.sends)
+            entry["in_flight"] = self._ledger.in_flight + len(self.queue.ready.data)
             self._publish("report", Report(networks={self._spec.name: entry}))
 
     def close(self) -> None:
@@ -192,28 +207,31 @@ class NetworkDriver:
         self._sure_delay_ns = 0 if network.capabilities else self._impairments.delay_ns
         self.lookahead = max(1, network.min_delay_ns + self._sure_delay_ns)
 
-    def _admit(self, network: Network[Any], until_ns: int) -> list[Send]:
-        """Opens the packets in the ledger, and returns those that the backend must carry."""
-        sends, ledger, silenced = self.sends, self._ledger, self._impairments.silenced
-        sends.sort()
-        later = []
-        while sends and sends[-1].time_ns > until_ns:
-            later.append(sends.pop())
-        self._unrecorded_sends += sends
-        admitted, opened = [], ledger.open
-        for packet in sends:
-            opened[packet.id] = packet
-            if silenced and packet.source in silenced:
-                ledger.drop(packet.id, packet.destination, packet.time_ns, silenced[packet.source])
-            elif packet.destination == packet.source:
-                ledger.deliver(packet.id, packet.source, packet.time_ns + network.min_delay_ns)
-            else:
-                admitted.append(packet)
-        sends[:] = later
+    def _admit(self, packets: Packets, now_ns: int) -> Packets:
+        """Notes that they were sent, and returns those that the backend must carry."""
+        self._unrecorded_rows += packets.rows
         self._batches += 1
         if self._batches == _BATCHES_FOR_A_STANDSTILL:
-            self._check_for_standstill(until_ns)
-        return admitted
+            self._check_for_standstill(now_ns)
+        if packets.loops_back or self._impairments.silenced:
+            packets = self._keep_off_the_air(packets)
+        if self._meter:
+            self._meter.count_sends(packets)
+        return packets
+
+    def _keep_off_the_air(self, packets: Packets) -> Packets:
+        """Settles those from a radio that is off, and those for their own sender."""
+        flow, ledger, silenced = packets.table()["flow"], self._ledger, self._impairments.silenced
+        source = flow_source(flow)
+        kept = (source == flow_destination(flow)) | (self._impairments.off_reason.take(source) > 0)
+        if not kept.any():
+            return packets
+        for packet in ledger.open_all(packets.select(kept)):
+            if packet.source in silenced:
+                ledger.drop(packet.id, packet.destination, packet.time_ns, silenced[packet.source])
+            else:
+                ledger.deliver(packet.id, packet.source, packet.time_ns + self.network.min_delay_ns)
+        return packets.select(~kept)
 
     def _check_for_standstill(self, now_ns: int) -> None:
         if now_ns - self._standstill_ns < 2 * _BATCHES_FOR_A_STANDSTILL:
@@ -243,29 +261,21 @@ class NetworkDriver:
         due = NEVER if backend_ns is None else backend_ns
         if self._held:
             due = min(due, self._held[0].time_ns + network.min_delay_ns)
+        due = min(due, self.queue.first_ns + (not network.wall_clock) * network.min_delay_ns)
         due = max(due, now_ns + 1)
         if network.wall_clock:
             return due
         due += self._sure_delay_ns
         return due + -due % self._resolution
 
-    def _pass_on(self) -> None:
-        for outcomes in self._ledger.take():
-            if len(outcomes.fates) > _FEW:
-                self._check_for_storm(outcomes)
-            self._impairments.apply(outcomes)
-            if self._meter:
-                self._meter.count_deliveries(outcomes)
-            self._unrecorded_outcomes.append(outcomes)
-            self._deliver(outcomes)
-        if len(self._unrecorded_sends) > _MOST_UNRECORDED:
-            self._record()
-
-    def _check_for_storm(self, outcomes: Outcomes) -> None:
-        count = sum(map(len, map(attrgetter("receivers"), outcomes.fates))) // 2
-        if count > most_attempts(len(self._members)):
-            packets = [fate.packet for fate in outcomes.fates]
-            raise BackendError(describe_storm(packets, f"{count:,} deliveries"))
+    def _pass_on(self, outcomes: Outcomes) -> None:
+        if (attempts := len(outcomes.receivers) >> 1) > self._most_attempts:
+            raise BackendError(describe_storm(outcomes.packets, f"{attempts:,} deliveries"))
+        self._impairments.apply(outcomes)
+        if self._meter:
+            self._meter.count_deliveries(outcomes)
+        self._unrecorded_outcomes.append(outcomes)
+        self._deliver(outcomes)
 
     def _switch(self, vehicle: int, cause: str, on: bool) -> None:
         silenced = self._impairments.silenced

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from skyshoal.backend import NetworkContext
-from skyshoal.components.draws import Draws, attempts
-from skyshoal.messages import Outcomes, nanoseconds
+from skyshoal.components.draws import Draws
+from skyshoal.messages import nanoseconds
+from skyshoal.packets import Outcomes, flow_source
 from skyshoal.scenario import Shared
 
 
@@ -16,7 +17,8 @@ class Impairments:
         self.silenced: dict[int, str] = {}
         """Vehicles whose radio is off, and the reason to drop their packets with."""
         self._causes: dict[int, list[str]] = {}
-        self._off_reason = np.zeros(len(context.states), np.uint8)
+        self.off_reason = np.zeros(len(context.states), np.uint8)
+        """The same by id, as the ledger's codes."""
 
     def configure(self, shared: Shared, apply_range: bool) -> None:
         self.delay_ns, self.jitter_ns = nanoseconds(shared.delay), nanoseconds(shared.jitter)
@@ -31,32 +33,30 @@ class Impairments:
             self.silenced[vehicle] = "killed" if "killed" in causes else causes[0]
         else:
             self.silenced.pop(vehicle, None)
-        self._off_reason[vehicle] = self._context.ledger.code(self.silenced.get(vehicle, ""))
+        self.off_reason[vehicle] = self._context.ledger.code(self.silenced.get(vehicle, ""))
 
     def apply(self, outcomes: Outcomes) -> None:
-        if delay_ns := self.delay_ns:
-            for fate in outcomes.fates:
-                fate.time_ns += delay_ns
+        outcomes.delay_ns += self.delay_ns
         if self.silenced or self.range < math.inf:
             self._drop_the_deaf(outcomes)
         if self.jitter_ns:
-            later_ns = self._draws.later_ns(self.jitter_ns, outcomes.fates)
+            later_ns = self._draws.later_ns(self.jitter_ns, outcomes)
             if outcomes.reason:
                 later_ns *= np.frombuffer(outcomes.reason, np.uint8) == 0
             if outcomes.later_ns:
                 later_ns += np.frombuffer(outcomes.later_ns, np.int64)
             outcomes.later_ns = later_ns.tobytes()
         if self.loss:
-            self._drop(outcomes, self._draws.lost(self.loss, outcomes.fates), "loss")
+            self._drop(outcomes, self._draws.lost(self.loss, outcomes), "loss")
         if outcomes.reason:
             outcomes.reasons = self._context.ledger.reasons
 
     def _drop_the_deaf(self, outcomes: Outcomes) -> None:
-        counts, receiver = attempts(outcomes.fates)
+        receiver = np.frombuffer(outcomes.receivers, np.uint16)
         if self.silenced:
-            _add_reasons(outcomes, self._off_reason.take(receiver).tobytes())
+            _add_reasons(outcomes, self.off_reason.take(receiver).tobytes())
         if self.range < math.inf:
-            source = np.array([fate.packet.source for fate in outcomes.fates]).repeat(counts)
+            source = flow_source(outcomes.packets.table()["flow"]).repeat(outcomes.counts)
             position = self._context.states.position
             offset = position[receiver] - position[source]
             beyond = (offset * offset).sum(axis=1) > self.range**2

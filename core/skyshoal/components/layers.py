@@ -1,6 +1,7 @@
 """Stacks a driver for each layer of a network. A network with no layer gets the plain driver."""
 
 from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
 from typing import Any
 
 import attrs
@@ -8,7 +9,8 @@ import attrs
 from skyshoal.backend import Layer, Ledger, Network, NetworkContext
 from skyshoal.components.driver import NetworkDriver
 from skyshoal.hooks import resolve
-from skyshoal.messages import Extra, Outcomes, Send, StateBatch, Stop, TimedEvent, round_up
+from skyshoal.messages import Extra, Ready, Send, StateBatch, Stop, TimedEvent, round_up
+from skyshoal.packets import Outcomes
 
 Deliver = Callable[[Outcomes], None]
 Publish = Callable[[str, object], None]
@@ -36,14 +38,22 @@ class _LowerContext(NetworkContext):
 class _LowerDriver(NetworkDriver):
     """Under a layer, nothing is recorded, and the keys that hold from end to end are left out."""
 
+    def start(self) -> Ready:
+        self._unsent: list[Send] = []
+        """A heap, since a layer hands over packets one by one and ahead of their time."""
+        return super().start()
+
     def send(self, packet: Send) -> None:
-        self.sends.append(packet)
+        heappush(self._unsent, packet)
         self._expect(packet.time_ns)
 
     def carry(self, until_ns: int) -> None:
+        unsent = self._unsent
+        while unsent and unsent[0].time_ns <= until_ns:
+            self.queue.ready.add(heappop(unsent))
         super().carry(until_ns)
-        if self.sends:
-            self._expect(min(self.sends).time_ns)
+        if unsent:
+            self._expect(unsent[0].time_ns)
         self._unrecorded_outcomes.clear()
 
     def _expect(self, sent_ns: int) -> None:
@@ -51,7 +61,7 @@ class _LowerDriver(NetworkDriver):
             self.due = min(self.due, round_up(sent_ns, self._resolution))
 
     def _record(self) -> None:
-        self._unrecorded_sends.clear()
+        self._unrecorded_rows.clear()
 
     def _read_traits(self) -> None:
         shared = attrs.evolve(self._spec.shared, delay=0.0, jitter=0.0, loss=0.0)

@@ -6,7 +6,6 @@ from skyshoal.messages import (
     NEVER,
     Extra,
     Failure,
-    Outcomes,
     Ready,
     Send,
     StateBatch,
@@ -14,6 +13,7 @@ from skyshoal.messages import (
     TimedEvent,
     round_up,
 )
+from skyshoal.packets import Outcomes, Packets
 from skyshoal.scenario import NetworkSpec
 
 
@@ -30,7 +30,7 @@ class NetworkRunner(Component):
         self._resolution = run.plan.clock.resolution_ns
         self._driver = make_driver(self.context, self._deliver, self.publish)
         self._extras: list[Extra] = []
-        self.on(f"sends/{role.name}", list[Send], self._driver.sends.extend)
+        self.on(f"sends/{role.name}", Packets, self._driver.queue.add)
         self.on(f"background/{role.name}", list[Send], self._driver.on_background)
         self.on(f"extras/{role.name}", list[Extra], self._extras.extend)
         self.on("record", int, self._on_record)
@@ -71,7 +71,7 @@ class NetworkRunner(Component):
         driver, posts = self._driver, self.context.extras
         self.due, self.lookahead = driver.due, driver.lookahead
         may_post = driver.due != NEVER and driver.running and driver.network.capabilities
-        self.busy = bool(self.context.ledger.open or may_post)
+        self.busy = bool(self.context.ledger.open or may_post or driver.queue.first_ns != NEVER)
         if posts:
             first_ns = min(post.time_ns for post in posts)
             self.publish("posts", posts, round_up(first_ns, self._resolution))
@@ -79,7 +79,7 @@ class NetworkRunner(Component):
         super().flush()
 
     def _deliver(self, outcomes: Outcomes) -> None:
-        first_ns = min([fate.time_ns for fate in outcomes.fates], default=NEVER)
+        first_ns = min(outcomes.packets.times()) + outcomes.delay_ns
         self.publish("outcomes", outcomes, round_up(first_ns, self._resolution))
 
     def _hand_over_extras(self) -> None:

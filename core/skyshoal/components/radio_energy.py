@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend import States
-from skyshoal.messages import SECOND, Outcomes, Phase, RadioUse, Send, round_up
+from skyshoal.messages import SECOND, Phase, RadioUse, round_up
+from skyshoal.packets import Outcomes, Packets, flow_source
 from skyshoal.scenario import NetworkSpec
 
 _INTERVAL_NS = SECOND // 10
@@ -34,25 +35,20 @@ class RadioMeter:
         )
         """By the end of an interval: rows of bytes sent and received, with a column an id."""
 
-    def count_sends(self, packets: Iterable[Send]) -> None:
-        for packet in packets:
-            self._interval(packet.time_ns)[_SENT, packet.source] += len(packet.data)
+    def count_sends(self, packets: Packets) -> None:
+        rows = packets.table()
+        self._count(_SENT, rows["sent_ns"], flow_source(rows["flow"]), rows["size"])
 
     def count_deliveries(self, outcomes: Outcomes) -> None:
-        fates = outcomes.fates
-        receiver = np.frombuffer(b"".join([fate.receivers for fate in fates]), np.uint16)
-        rows = [(fate.time_ns, len(fate.packet.data), fate.packet.source) for fate in fates]
-        counts = [len(fate.receivers) // 2 for fate in fates]
-        time_ns, size, source = np.array(rows, np.int64).reshape(-1, 3).repeat(counts, axis=0).T
+        rows = outcomes.packets.table().repeat(outcomes.counts)
+        receiver = np.frombuffer(outcomes.receivers, np.uint16)
+        time_ns = rows["time_ns"] + outcomes.delay_ns
         if outcomes.later_ns:
-            time_ns = time_ns + np.frombuffer(outcomes.later_ns, np.int64)
-        heard = receiver != source
+            time_ns += np.frombuffer(outcomes.later_ns, np.int64)
+        heard = receiver != flow_source(rows["flow"])
         if outcomes.reason:
             heard &= np.frombuffer(outcomes.reason, np.uint8) == 0
-        start_ns = time_ns - time_ns % _INTERVAL_NS
-        for each in np.unique(start_ns[heard]).tolist():
-            chosen = heard & (start_ns == each)
-            np.add.at(self._interval(each)[_RECEIVED], receiver[chosen], size[chosen])
+        self._count(_RECEIVED, time_ns[heard], receiver[heard], rows["size"][heard])
 
     def report(self, now_ns: int, switched_off: Iterable[int]) -> None:
         """Publishes the intervals that have ended."""
@@ -64,6 +60,12 @@ class RadioMeter:
             joules = idle + sent * shared.send_energy + received * shared.receive_energy
             self._publish("radio_use", RadioUse(self.due, self._spec.name, joules.tobytes()))
             self.due += _INTERVAL_NS
+
+    def _count(self, row: int, time_ns: Any, vehicle: Any, size: Any) -> None:
+        start_ns = time_ns - time_ns % _INTERVAL_NS
+        for each in np.unique(start_ns).tolist():
+            chosen = start_ns == each
+            np.add.at(self._interval(each)[row], vehicle[chosen], size[chosen])
 
     def _interval(self, time_ns: int) -> NDArray[np.int64]:
         # A backend on the wall clock may report late.

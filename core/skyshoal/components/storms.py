@@ -1,9 +1,8 @@
 """Limits on traffic, which end a broadcast storm before it fills the memory."""
 
 from collections import Counter
-from collections.abc import Iterable
 
-from skyshoal.messages import Send
+from skyshoal.packets import Packets, flow_source
 
 
 def most_sends(vehicles: int) -> int:
@@ -16,8 +15,8 @@ def most_attempts(vehicles: int) -> int:
     return 20_000_000 + 2000 * vehicles
 
 
-def describe_storm(packets: Iterable[Send], amount: str) -> str:
-    senders = Counter(packet.source for packet in packets)
+def describe_storm(packets: Packets, amount: str) -> str:
+    senders = Counter(map(flow_source, packets.flows()))
     worst = ", ".join(f"{vehicle} ({count:,})" for vehicle, count in senders.most_common(5))
     return (
         f"a packet storm: {amount} at once, most from vehicles {worst}. If agents pass on what "

@@ -1,8 +1,8 @@
 """Turns a network's sends and outcomes into the recording's columns."""
 
 import struct
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -10,53 +10,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.columns import ATTEMPT_BLANKS, Columns, pack
-from skyshoal.messages import Fate, Outcomes, Send, Traffic
+from skyshoal.messages import Traffic
+from skyshoal.packets import PACKET_COLUMNS, Outcomes, flow_destination
 
 
-def traffic(network: str, sends: Sequence[Send], outcomes: Sequence[Outcomes]) -> Traffic:
-    crcs = _integers(map(zlib.crc32, map(attrgetter("data"), sends)), len(sends), np.uint32)
-    sent = _send_columns(sends) if sends else {}
-    fates = [fate for batch in outcomes for fate in batch.fates]
-    decided = [fate.packet for fate in fates]
-    # Often these are the very packets that were sent, whose columns need not be made twice.
-    packets = sent if decided == sends else _send_columns(decided)
-    ended = packets | _fate_columns(outcomes, fates) if fates else {}
-    return Traffic(network, pack(sent), crcs.tobytes(), pack(ended))
+def traffic(network: str, sent_rows: bytearray, outcomes: Sequence[Outcomes]) -> Traffic:
+    sent = np.frombuffer(sent_rows, PACKET_COLUMNS)
+    return Traffic(
+        network,
+        pack(_send_columns(sent) if len(sent) else {}),
+        sent["crc"].tobytes(),
+        pack(_outcome_columns(outcomes) if outcomes else {}),
+    )
 
 
-def _integers(values: Iterable[int], count: int, kind: type[np.integer]) -> NDArray[Any]:
-    """struct converts Python's integers several times faster than numpy does."""
-    return np.frombuffer(struct.pack(f"{count}{np.dtype(kind).char}", *values), kind)
-
-
-def _send_columns(packets: Sequence[Send]) -> Columns:
-    count = len(packets)
+def _send_columns(rows: NDArray[np.void]) -> Columns:
     return {
-        "sent_ns": _integers([packet.time_ns for packet in packets], count, np.int64),
-        "packet": _integers([packet.id for packet in packets], count, np.int64),
-        "destination": _integers([packet.destination for packet in packets], count, np.uint16),
-        "size": _integers([len(packet.data) for packet in packets], count, np.uint32),
+        "sent_ns": rows["sent_ns"],
+        "packet": rows["id"],
+        "destination": flow_destination(rows["flow"]).astype(np.uint16),
+        "size": rows["size"],
     }
 
 
-def _fate_columns(batches: Sequence[Outcomes], fates: Sequence[Fate]) -> Columns:
+def _outcome_columns(batches: Sequence[Outcomes]) -> Columns:
     """A row a packet, and longer columns with an entry an attempt: most of a swarm's traffic is
     broadcast, and repeating the packet for each receiver would make the recording ten times as
     large."""
-    receivers = [fate.receivers for fate in fates]
-    columns: Columns = {}
-    columns["time_ns"] = _integers([fate.time_ns for fate in fates], len(fates), np.int64)
-    columns["count"] = _integers(map(len, receivers), len(fates), np.uint32) >> 1
+
+    def column(name: str) -> list[Any]:
+        return list(map(attrgetter(name), batches))
+
+    rows = np.frombuffer(b"".join(column("packets.rows")), PACKET_COLUMNS)
+    counts, receivers, delays = column("counts"), column("receivers"), column("delay_ns")
+    columns = _send_columns(rows)
+    alike = len(set(delays)) == 1
+    delay_ns = delays[0] if alike else np.repeat(delays, list(map(len, counts)))
+    columns["time_ns"] = rows["time_ns"] + delay_ns
+    # struct converts Python's integers several times faster than numpy does.
+    packed = struct.pack(f"{len(rows)}I", *chain.from_iterable(counts))
+    columns["count"] = np.frombuffer(packed, np.uint32)
     columns["receiver"] = np.frombuffer(b"".join(receivers), np.uint16)
     for name, blank in ATTEMPT_BLANKS.items():
-        parts = list(map(attrgetter(name), batches))
-        if any(parts):
+        if any(parts := column(name)):
             one = blank.tobytes()
             parts = [
-                part or one * (sum([len(fate.receivers) for fate in batch.fates]) >> 1)
-                for part, batch in zip(parts, batches, strict=True)
+                part or one * (len(ids) >> 1) for part, ids in zip(parts, receivers, strict=True)
             ]
             columns[name] = np.frombuffer(b"".join(parts), blank.dtype)
     if "reason" in columns:
-        columns["reasons"] = np.array(max([batch.reasons for batch in batches], key=len), object)
+        columns["reasons"] = np.array(max(column("reasons"), key=len), object)
     return columns

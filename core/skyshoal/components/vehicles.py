@@ -17,6 +17,7 @@ from skyshoal.backend import (
     States,
     VehicleContext,
 )
+from skyshoal.components.array_commands import ArrayCommands
 from skyshoal.components.paths import PathFollower
 from skyshoal.components.radio_energy import RadioDrain
 from skyshoal.errors import BackendError
@@ -49,6 +50,7 @@ class VehicleRunner(Component):
         self._sensors: list[tuple[str, Sensor[Any], Any, int]] = []
         self._commands: dict[int, Command] = {}
         self._targets = b""
+        self._arrays: ArrayCommands | None = None
         self._extras: list[Extra] = []
         self._kills: list[int] = []
         self._out_of_action: set[int] = set()
@@ -122,7 +124,11 @@ class VehicleRunner(Component):
         context, period = self.context, self._simulator.period_ns
         context.time_ns = until_ns
         wanted = not self._resting or bool(
-            self._commands or self._targets or self._extras or self._kills
+            self._commands
+            or self._targets
+            or self._extras
+            or self._kills
+            or (self._arrays and self._arrays.waiting)
         )
         if wanted and until_ns % period == 0 and until_ns > self._stepped_ns:
             self._step_simulator(self._simulator, until_ns)
@@ -153,6 +159,10 @@ class VehicleRunner(Component):
 
     def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
         context, follower = self.context, self._follower
+        arrays = self._arrays if self._arrays and self._arrays.waiting else None
+        if arrays:
+            for command in arrays.take_singles(simulator, {*self._out_of_action, *self._operators}):
+                self._commands[command.vehicle] = command
         commands = self._take_commands(now) if self._commands else []
         if self._extras:
             for extra in sorted(self._extras, key=lambda extra: (extra.time_ns, extra.vehicle)):
@@ -164,6 +174,9 @@ class VehicleRunner(Component):
         self._stepped_ns = now
         if self._targets:
             self._retarget(simulator)
+        if arrays:
+            arrays.give_the_rest(simulator)
+            self._resting = False
         for vehicle in self._kills:
             simulator.kill(vehicle)
             context.disable(vehicle, "it was killed")
@@ -209,6 +222,9 @@ class VehicleRunner(Component):
         for vehicle in self._newly_taken:
             self._answers.append(Answer(now, vehicle, "taken", reason=self._operators[vehicle]))
         self._newly_taken.clear()
+        if self._arrays:
+            for command in given.values():
+                self._arrays.notice(command)
         rows, translate = self.context.rows, self._follower.translate
         return [
             # Turns on a path are ours already; `goto` and the rest need translating.
@@ -226,6 +242,9 @@ class VehicleRunner(Component):
 
     def _on_commands(self, batch: Commands) -> None:
         self._targets += batch.targets
+        if batch.arrays:
+            self._arrays = self._arrays or ArrayCommands(self.role.vehicles)
+            self._arrays.add(batch.arrays)
         for command in batch.commands:
             if batch.operator and command.vehicle not in self._operators:
                 self._operators[command.vehicle] = f"taken over by {batch.operator}"

@@ -35,3 +35,5 @@ class Role:
     """What reaches it in another process; empty if it runs in the clock's."""
     networks: tuple[str, ...] = ()
     """For a host of agents: the networks that it runs itself, with no bus in between."""
+    divisible: bool = True
+    """Whether a transport may share out the vehicles of one group among processes."""

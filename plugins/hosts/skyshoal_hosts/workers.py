@@ -33,7 +33,7 @@ class Workers(Connections):
                 placed.append(role)
                 continue
             Parcel.check(self.run.plan, role.vehicles)
-            for share in _share_out(self.run.plan, role.vehicles, count):
+            for share in _share_out(self.run.plan, role, count):
                 name = f"agents/{share[0]}"
                 placed.append(attrs.evolve(role, name=name, vehicles=share, transport=self.name))
                 self.roles[str(len(self.roles) + 1)] = [placed[-1]]
@@ -84,13 +84,15 @@ class Workers(Connections):
         return self._children[name].error("stopped answering")
 
 
-def _share_out(plan: Plan, ids: Sequence[int], workers: int) -> list[tuple[int, ...]]:
+def _share_out(plan: Plan, role: Role, workers: int) -> list[tuple[int, ...]]:
     """Each worker gets a part of every group, whose vehicles tend to cost the same. The parts are
     unbroken, so that neighbours share a worker and the others can skip their packets."""
     shares: list[list[int]] = [[] for _ in range(workers)]
-    for _, group in groupby(ids, lambda vehicle: plan.vehicle(vehicle).group):
+    for _, group in groupby(role.vehicles, lambda vehicle: plan.vehicle(vehicle).group):
         members = list(group)
         shares.sort(key=len)
         for index, vehicle in enumerate(members):
-            shares[index * min(workers, len(members)) // len(members)].append(vehicle)
+            shares[index * min(workers, len(members)) * role.divisible // len(members)].append(
+                vehicle
+            )
     return sorted(map(tuple, filter(None, shares)))

@@ -1,23 +1,21 @@
 """The link model: queues packets at their senders, and judges each as its last bit leaves."""
 
 import math
-import struct
-from array import array
-from collections import defaultdict
+from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
-from math import dist
+from itertools import accumulate, repeat
+from operator import rshift
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import SECOND, Fate, Network, Send, SettingError, packet_source
+from skyshoal.backend import SECOND, Network, Outcomes, Packets, Send, SettingError, packet_source
+from skyshoal.packets import flow_destination
 from skyshoal.scenario import NetworkSpec, Plan
-from skyshoal_common.neighbours import Neighbours
 from skyshoal_net_link.load import LoadWatch
 from skyshoal_net_link.propagation import Propagation
+from skyshoal_net_link.reach import InReach, as_bytes, listed_links
 from skyshoal_net_link.settings import LinkSettings
-
-_POINT = struct.Struct("3d")
 
 
 class Link(Network[LinkSettings]):
@@ -39,7 +37,6 @@ class Link(Network[LinkSettings]):
         self._queued = [0] * len(self.context.states)
         self._free_at = [0] * len(self.context.states)
         self._bit_dice = self.context.dice("bit errors", self.spec.name)
-        self._as_bytes = [array("H", [v]).tobytes() for v in range(len(self.context.states))]
         self._load = LoadWatch(self.context)
         self.configure(self.spec)
 
@@ -49,7 +46,6 @@ class Link(Network[LinkSettings]):
         for vehicle, radio in settings.radios.items():
             if radio.range is not None:
                 self._range[vehicle] = radio.range
-        self._ranges: list[float] = self._range.tolist()
         self._propagation = None
         reach = usual_reach = self._range
         if settings.model == "path_loss":
@@ -59,25 +55,19 @@ class Link(Network[LinkSettings]):
         self._usual_reach = usual_reach
         # The links of a `topology` are not taken to share a channel.
         self._load.configure(usual_reach if settings.topology is None else None, settings.bitrate)
-        members = list(spec.members)
-        self._neighbours = Neighbours(members, context.states.position, reach[members])
-        self._audience: dict[int, bytes] = self._neighbours
         self._links = None
         if settings.topology is not None:
             self._links = {pair for pair in settings.topology if pair[0] != pair[1]}
-            self._audience = defaultdict(bytes)
-            for sender, receiver in sorted(self._links):
-                self._audience[sender] += self._as_bytes[receiver]
         self._by_attempt = bool(
             self._propagation or settings.bit_error_rate or self._links is not None
         )
-        self._boundless = bool(np.isinf(self._range).all())
-        self._places: list[tuple[float, ...]] = []
+        unicast_reach = None if self._by_attempt or np.isinf(reach).all() else reach
+        self._in_reach = InReach(spec.members, context.states.position, reach, unicast_reach)
+        self._receivers = self._in_reach if self._links is None else listed_links(self._links)
         self._positions = context.states.position.copy()  # unbroken, which `take` needs for speed
 
     def move(self) -> None:
-        self._neighbours.moved()
-        self._places = []
+        self._in_reach.moved()
         if self._by_attempt:
             self._positions[:] = self.context.states.position
 
@@ -102,11 +92,12 @@ class Link(Network[LinkSettings]):
             heapify(self._sending)
             self._queued[vehicle] = self._free_at[vehicle] = 0
 
+    def decide(self, packets: Packets) -> Outcomes | None:
+        queues = self.spec.settings.bitrate is not None or self._sending
+        return None if queues else self._judge(packets)
+
     def send(self, packets: list[Send]) -> None:
         bitrate, room = self.spec.settings.bitrate, self.spec.settings.queue
-        if bitrate is None and not self._sending:
-            self._judge(packets)
-            return
         queued, free_at = self._queued, self._free_at
         for packet in packets:
             source = packet.source
@@ -132,41 +123,40 @@ class Link(Network[LinkSettings]):
         while sending and sending[0][0] <= until_ns:
             done_ns, packet = heappop(sending)
             self._queued[packet.source] -= 1
-            leaving.append(Send(done_ns, packet.source, packet.id, packet.destination, packet.data))
-        self._judge(leaving)
+            leaving.append((done_ns, packet.id))
+        self.ledger.settle_with(self._judge, leaving)
 
-    def _judge(self, packets: list[Send]) -> None:
-        """Each is judged at its `time_ns`."""
-        self._load.skip -= len(packets)
+    def _judge(self, packets: Packets) -> Outcomes:
+        self._load.skip -= len(packets.data)
         if self._load.skip < 0:
             self._load.sample(packets)
-        fates, places, links = [], self._places, self._links
-        for packet in packets:
-            source, to = packet.source, packet.destination
-            if not to:
-                receivers = self._audience[source]
-            elif self._by_attempt or self._boundless:
-                receivers = self._as_bytes[to] if links is None or (source, to) in links else b""
-            else:
-                if not places:
-                    places += _POINT.iter_unpack(self.context.states.position.tobytes())
-                in_range = dist(places[source], places[to]) <= self._ranges[source]
-                receivers = self._as_bytes[to] if in_range else b""
-            if receivers:
-                fates.append(Fate(packet, packet.time_ns, receivers))
-            else:
-                why = "out_of_range" if links is None else "no_link"
-                self.ledger.close(packet.id, packet.time_ns, why)
-        if fates and self._by_attempt:
-            self._judge_attempts(fates)
-        elif fates:
-            self.ledger.settle(fates)
+        flows = packets.flows()
+        receivers = list(map(self._receivers.__getitem__, flows))
+        reason = self._drop_unheard(flows, receivers) if b"" in receivers else b""
+        counts = list(map(rshift, map(len, receivers), repeat(1)))
+        outcomes = Outcomes(self.spec.name, packets, counts, b"".join(receivers), b"", reason)
+        if self._by_attempt:
+            self._judge_attempts(outcomes)
+        return outcomes
 
-    def _judge_attempts(self, fates: list[Fate]) -> None:
+    def _drop_unheard(self, flows: Sequence[int], receivers: list[bytes]) -> bytes:
+        """Gives each packet that nobody can hear one attempt. Returns the column `reason`."""
+        unheard = [-1]
+        for _ in range(receivers.count(b"")):
+            unheard.append(index := receivers.index(b"", unheard[-1] + 1))
+            receivers[index] = as_bytes(flow_destination(flows[index]))
+        ends = list(accumulate(map(len, receivers)))
+        reason = bytearray(ends[-1] >> 1)
+        code = self.ledger.code("out_of_range" if self._links is None else "no_link")
+        for index in unheard[1:]:
+            reason[(ends[index] >> 1) - 1] = code
+        return bytes(reason)
+
+    def _judge_attempts(self, outcomes: Outcomes) -> None:
         settings, positions = self.spec.settings, self._positions
-        counts = [len(fate.receivers) >> 1 for fate in fates]
-        receiver = np.frombuffer(b"".join([fate.receivers for fate in fates]), np.uint16)
-        packet = np.array([fate.packet.id for fate in fates]).repeat(counts)
+        rows, counts = outcomes.packets.table(), np.array(outcomes.counts)
+        receiver = np.frombuffer(outcomes.receivers, np.uint16)
+        packet = rows["id"].repeat(counts)
         source, key = packet_source(packet), packet << 16 | receiver
         offset = positions.take(receiver, axis=0) - positions.take(source, axis=0)
         distance = np.sqrt(np.einsum("ij,ij->i", offset, offset))
@@ -180,9 +170,14 @@ class Link(Network[LinkSettings]):
             if settings.interferers:
                 losses.append((self._propagation.jammed(receiver, rssi), "interference"))
         if settings.bit_error_rate:
-            intact = [(1 - settings.bit_error_rate) ** (8 * len(f.packet.data)) for f in fates]
+            intact = (1 - settings.bit_error_rate) ** (8 * rows["size"])
             losses.append((self._bit_dice.uniform(key) > np.repeat(intact, counts), "bit_error"))
         reason = np.zeros(len(receiver), np.uint8)
         for lost, why in reversed(losses):  # so that the first cause is the one named
             reason[lost] = self.ledger.code(why)
-        self.ledger.settle(fates, reason=reason, rssi_dbm=rssi)
+        if outcomes.reason:
+            unheard = np.frombuffer(outcomes.reason, np.uint8)
+            np.copyto(reason, unheard, where=unheard > 0)
+            rssi = None if rssi is None else np.where(unheard, np.nan, rssi)
+        outcomes.reason = reason.tobytes() if reason.any() else b""
+        outcomes.rssi_dbm = b"" if rssi is None else rssi.astype(np.float32).tobytes()

@@ -1,11 +1,10 @@
 """Notices when the packets that `link` carries would saturate a real, shared channel."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import SECOND, NetworkContext, Send
+from skyshoal.backend import SECOND, NetworkContext, Packets
+from skyshoal.packets import flow_source
 
 _STRIDE = 53
 """One packet in so many is looked at. It is prime, so as not to fall in step with a swarm."""
@@ -29,12 +28,11 @@ class LoadWatch:
         """`reach` has an entry for each vehicle id, or is None where no channel is shared."""
         self._reach, self._bitrate = reach, bitrate
 
-    def sample(self, packets: Sequence[Send]) -> None:
-        chosen = packets[self.skip :: _STRIDE]
+    def sample(self, packets: Packets) -> None:
+        chosen = packets.table()[self.skip :: _STRIDE].tolist()
         self.skip %= _STRIDE
-        for packet in chosen:
-            time_ns = packet.time_ns
-            self._samples.append((packet.source, len(packet.data)))
+        for _, time_ns, _, flow, size, _ in chosen:
+            self._samples.append((flow_source(flow), size))
             if time_ns - self._since_ns >= SECOND and len(self._samples) >= _LEAST_SAMPLES:
                 load = self._busiest((time_ns - self._since_ns) / SECOND)
                 self._samples, self._since_ns = [], time_ns

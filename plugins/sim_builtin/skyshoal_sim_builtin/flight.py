@@ -232,6 +232,26 @@ def retarget(orders: Table, rows: Table, targets: Table, speeds: Table) -> None:
 
 
 @kernel
+def set_velocities(
+    orders: Table, limits: Table, rows: Table, velocities: Table, yaw_rates: Table, dt: float
+) -> int:
+    """Holds each within its top speed, climb and descent. Returns a row that was cut, or -1."""
+    cut = -1
+    for index in range(len(rows)):
+        order, yaw_rate = orders[rows[index]], yaw_rates[index]
+        top, climb, descent = limits[rows[index]]
+        east, north, up = velocities[index]
+        share = top / max(sqrt(east * east + north * north), top)
+        order[0], order[1], order[2] = VELOCITY, east * share, north * share
+        order[3] = min(max(up, -descent), climb)
+        faces_travel = yaw_rate != yaw_rate
+        order[7], order[8] = (1.0, 0.0) if faces_travel else (0.0, yaw_rate * dt)
+        if share < 1 or order[3] != up:
+            cut = rows[index]
+    return cut
+
+
+@kernel
 def _pace(distance: float, speed: float, acceleration: float, gain: float) -> float:
     """The share of the distance to cover in a second: speed over distance.
 

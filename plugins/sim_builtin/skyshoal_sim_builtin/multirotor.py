@@ -69,14 +69,19 @@ def _airframe(own: MultirotorSettings, dt: float) -> Airframe:
 
 
 class Multirotor(Fleet[MultirotorSettings]):
+    takes_velocities = True
+
     def start(self) -> None:
         super().start()
         count = len(self.vehicles)
         runner = Runner(compile=count >= COMPILE_FROM)
         self._fly, self._retarget = runner.function(flight.fly), runner.function(flight.retarget)
+        self._set_velocities = runner.function(flight.set_velocities)
         table = self._table = runner.table
         self._array = runner.array
         self._airframes = table(np.array([_airframe(v.settings, self.dt) for v in self.vehicles]))
+        limits = [self.column(name) for name in ("max_speed", "climb", "descent")]
+        self._limits = table(np.column_stack(limits))
         self._orders = table(np.zeros((count, len(Order._fields))))
         self._motions = table(np.zeros((count, len(Motion._fields))))
         self._shown = table(np.zeros((count, 10)))
@@ -127,6 +132,16 @@ class Multirotor(Fleet[MultirotorSettings]):
     def retarget(self, rows: NDArray[np.intp], targets: NDArray[Any], speeds: NDArray[Any]) -> None:
         self._retarget(self._orders, *map(self._table, (rows, targets, speeds)))
 
+    def set_velocities(
+        self, rows: NDArray[np.intp], velocities: NDArray[Any], yaw_rates: NDArray[Any]
+    ) -> None:
+        given = map(self._table, (rows, velocities, yaw_rates))
+        cut = self._set_velocities(self._orders, self._limits, *given, self.dt)
+        if cut >= 0 and cut not in self._limited:
+            self._limited.add(cut)
+            text = "a velocity was cut to the vehicle's limits"
+            self.context.log(text, self.vehicles[cut].id, "WARNING")
+
     def obey(self, row: int, command: Command) -> None:
         action, own = command.action, self.vehicles[row].settings
         if row not in self._airborne:
@@ -142,7 +157,10 @@ class Multirotor(Fleet[MultirotorSettings]):
             climb, descent = command.climb or own.climb, command.descent or own.descent
             order = Order(SEEK, east, north, up, command.rate or own.speed, climb, descent)
         elif action == "velocity":
-            order = self._velocity_order(row, command)
+            yaw_rate = math.nan if command.rate is None else command.rate
+            self._orders[row] = list(Order())
+            self.set_velocities(np.array([row]), np.array([command.target]), np.array([yaw_rate]))
+            return
         else:
             order = Order(LAND if action == "land" else VELOCITY, descent=own.descent)
         self._orders[row] = list(order)
@@ -177,24 +195,6 @@ class Multirotor(Fleet[MultirotorSettings]):
                 f"cannot make headway, and drifts: the wind is {own.wind.norm():.3g} m/s"
                 f"{' and gusting' if own.gusts else ''}, and `max_speed` is {own.max_speed:g}",
             )
-
-    def _velocity_order(self, row: int, command: Command) -> Order:
-        own, (east, north, up) = self.vehicles[row].settings, command.target
-        share = own.max_speed / max(math.hypot(east, north), own.max_speed)
-        climb = min(max(up, -own.descent), own.climb)
-        if (share < 1 or climb != up) and row not in self._limited:
-            self._limited.add(row)
-            self.context.log(
-                "a velocity was cut to the vehicle's limits", command.vehicle, "WARNING"
-            )
-        return Order(
-            VELOCITY,
-            east * share,
-            north * share,
-            climb,
-            faces_travel=float(command.rate is None),
-            yaw_step=(command.rate or 0) * self.dt,
-        )
 
     def _obey_on_the_ground(self, row: int, command: Command) -> None:
         action, phase = command.action, self.states.phase.item(row)

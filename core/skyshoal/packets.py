@@ -1,0 +1,156 @@
+"""Batches of packets, and of their outcomes: the one form in which they pass through a run.
+
+Each packet is a packed row. One agent's `send` adds a row with `struct`, an array agent adds
+thousands with numpy, and whatever reads them can do so either way.
+"""
+
+import struct
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress
+from typing import Any
+from zlib import crc32
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from skyshoal.columns import ATTEMPT_BLANKS
+from skyshoal.messages import Fate, Send
+
+PACKET_COLUMNS = np.dtype(
+    {
+        "names": ["sent_ns", "time_ns", "id", "flow", "size", "crc"],
+        "formats": ["i8", "i8", "i8", "u4", "u4", "u4"],
+        "itemsize": 40,
+    }
+)
+"""`time_ns` is when its fate was decided, and until then when it was sent."""
+
+pack_row = struct.Struct("=3q3I4x").pack
+read_times_and_ids = struct.Struct("=3q16x").iter_unpack
+_read_rows = struct.Struct("=3qI12x").iter_unpack
+
+
+def flow_of(source: Any, destination: Any) -> Any:
+    """One number for both ends. A broadcast's is just its source."""
+    return destination << 16 | source
+
+
+def flow_destination(flow: Any) -> Any:
+    return flow >> 16
+
+
+def flow_source(flow: Any) -> Any:
+    return flow & 0xFFFF
+
+
+class Packets(msgspec.Struct, array_like=True, gc=False):
+    rows: bytearray = msgspec.field(default_factory=bytearray)
+    data: list[bytes] = []
+    kinds: dict[int, str] = {}
+    """By id, for the packets that hold typed messages."""
+    loops_back: bool = False
+    """Whether any may be for its own sender."""
+
+    def add(self, packet: Send, time_ns: int | None = None) -> None:
+        sent_ns, data = packet.time_ns, packet.data
+        flow = flow_of(packet.source, packet.destination)
+        when = sent_ns if time_ns is None else time_ns
+        self.rows += pack_row(sent_ns, when, packet.id, flow, len(data), crc32(data))
+        self.data.append(data)
+        if packet.kind:
+            self.kinds[packet.id] = packet.kind
+        if packet.source == packet.destination:
+            self.loops_back = True
+
+    def extend(self, other: "Packets") -> None:
+        self.rows += other.rows
+        self.data += other.data
+        self.kinds |= other.kinds
+        self.loops_back |= other.loops_back
+
+    def take(self) -> "Packets":
+        """Moves them all into a new batch."""
+        taken = Packets(self.rows, self.data, self.kinds, self.loops_back)
+        self.rows, self.data, self.kinds, self.loops_back = bytearray(), [], {}, False
+        return taken
+
+    def select(self, chosen: NDArray[np.bool_]) -> "Packets":
+        rows = np.frombuffer(self.rows, f"V{PACKET_COLUMNS.itemsize}")[chosen]
+        data = list(compress(self.data, chosen.tolist()))
+        return Packets(bytearray(rows), data, dict(self.kinds), self.loops_back)
+
+    def table(self) -> NDArray[np.void]:
+        return np.frombuffer(self.rows, PACKET_COLUMNS)
+
+    def times(self) -> Sequence[int]:
+        """The column `time_ns`, for Python to read."""
+        return memoryview(self.rows).cast("q")[1::5]
+
+    def flows(self) -> Sequence[int]:
+        """The column `flow`, for Python to read."""
+        return memoryview(self.rows).cast("I")[6::10]
+
+    def sends(self) -> list[Send]:
+        kind = self.kinds.get
+        return [
+            Send(sent_ns, flow & 0xFFFF, packet, flow >> 16, data, kind(packet, ""))
+            for (sent_ns, _, packet, flow), data in zip(
+                _read_rows(self.rows), self.data, strict=True
+            )
+        ]
+
+
+class Outcomes(msgspec.Struct, array_like=True, gc=False):
+    """What became of packets. From `later_ns` on, a column has an entry an attempt, or is empty."""
+
+    network: str
+    packets: Packets
+    counts: list[int]
+    """How many attempts each packet has: at least one."""
+    receivers: bytes
+    """uint16, one an attempt."""
+    later_ns: bytes = b""
+    """int64, added to the packet's `time_ns`."""
+    reason: bytes = b""
+    """uint8 index into `reasons`; 0 is delivered."""
+    rssi_dbm: bytes = b""
+    """float32; NaN where unknown."""
+    hops: bytes = b""
+    """uint8; 1 where it went straight."""
+    reasons: tuple[str, ...] = ()
+    delay_ns: int = 0
+    """Added to every packet's `time_ns`."""
+
+    @classmethod
+    def of(cls, network: str, fates: Iterable[Fate]) -> "Outcomes":
+        packets, receivers = Packets(), []
+        for fate in fates:
+            if fate.receivers:
+                packets.add(fate.packet, fate.time_ns)
+                receivers.append(fate.receivers)
+        return cls(network, packets, [len(ids) >> 1 for ids in receivers], b"".join(receivers))
+
+    @property
+    def fates(self) -> list[Fate]:
+        """The same as an object a packet, made anew each time."""
+        ids, ends = array("H", self.receivers), accumulate(self.counts)
+        return [
+            Fate(packet, time_ns + self.delay_ns, ids[end - count : end].tobytes())
+            for packet, time_ns, count, end in zip(
+                self.packets.sends(), self.packets.times(), self.counts, ends, strict=True
+            )
+        ]
+
+    def select(self, chosen: NDArray[np.bool_]) -> "Outcomes":
+        """Those of some of the packets."""
+        attempts = chosen.repeat(self.counts)
+        columns = {
+            name: np.frombuffer(column, blank.dtype)[attempts].tobytes()
+            for name, blank in {"receivers": np.uint16(0), **ATTEMPT_BLANKS}.items()
+            if (column := getattr(self, name))
+        }
+        counts = list(compress(self.counts, chosen.tolist()))
+        packets = self.packets.select(chosen)
+        return msgspec.structs.replace(self, packets=packets, counts=counts, **columns)
