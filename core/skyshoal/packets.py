@@ -5,9 +5,8 @@ thousands with numpy, and whatever reads them can do so either way.
 """
 
 import struct
-from array import array
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, compress
+from itertools import compress
 from typing import Any
 from zlib import crc32
 
@@ -131,17 +130,6 @@ class Outcomes(msgspec.Struct, array_like=True, gc=False):
                 packets.add(fate.packet, fate.time_ns)
                 receivers.append(fate.receivers)
         return cls(network, packets, [len(ids) >> 1 for ids in receivers], b"".join(receivers))
-
-    @property
-    def fates(self) -> list[Fate]:
-        """The same as an object a packet, made anew each time."""
-        ids, ends = array("H", self.receivers), accumulate(self.counts)
-        return [
-            Fate(packet, time_ns + self.delay_ns, ids[end - count : end].tobytes())
-            for packet, time_ns, count, end in zip(
-                self.packets.sends(), self.packets.times(), self.counts, ends, strict=True
-            )
-        ]
 
     def select(self, chosen: NDArray[np.bool_]) -> "Outcomes":
         """Those of some of the packets."""

@@ -36,7 +36,7 @@ def test_losses_are_independent_between_packets_and_between_receivers(seed):
 
 def test_a_draw_does_not_depend_on_the_size_of_its_batch():
     many, source = fates(200, 1_000_003), draws(0)
-    ones = [Outcomes.of("air", [fate]) for fate in many.fates]
+    ones = [many.select(np.arange(200) == index) for index in range(200)]
     assert source.lost(0.5, many) == b"".join(source.lost(0.5, one) for one in ones)
     singly = np.concatenate([source.later_ns(5_000_000, one) for one in ones])
     assert (source.later_ns(5_000_000, many) == singly).all()

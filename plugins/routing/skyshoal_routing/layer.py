@@ -8,8 +8,7 @@ from typing import Any
 import attrs
 
 from skyshoal import BackendError, ScenarioError
-from skyshoal.backend import BROADCAST, NEVER, SECOND, Layer, Send, packet_id
-from skyshoal.messages import Outcomes
+from skyshoal.backend import BROADCAST, NEVER, SECOND, Layer, Outcomes, Send, packet_id
 from skyshoal.scenario import NetworkSpec, UserCode
 from skyshoal_common.hops import RoutingCost
 from skyshoal_routing.agenda import Agenda

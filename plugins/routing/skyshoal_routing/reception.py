@@ -5,8 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
-from skyshoal.backend import BROADCAST, Ledger, Send, nanoseconds
-from skyshoal.messages import Outcomes
+from skyshoal.backend import BROADCAST, Ledger, Outcomes, Send, nanoseconds
 from skyshoal_routing.frames import CONTROL, DATA, Data
 from skyshoal_routing.journeys import Journey
 from skyshoal_routing.router import RoutedPacket
@@ -155,13 +154,16 @@ def _by_time(outcomes: Outcomes) -> Iterator[tuple[Send, int, list[Attempt]]]:
     """Each frame's attempts, those of one instant together."""
     codes: Sequence[int] = outcomes.reason
     levels = array("f", outcomes.rssi_dbm)
-    receivers = array("H", b"".join([fate.receivers for fate in outcomes.fates]))
+    receivers = array("H", outcomes.receivers)
     attempts = list(zip(receivers, codes or repeat(0), levels or repeat(math.nan), strict=False))
     later_ns, end = array("q", outcomes.later_ns), 0
-    for fate in outcomes.fates:
-        start, end = end, end + (len(fate.receivers) >> 1)
+    packets = outcomes.packets
+    for frame, time_ns, count in zip(
+        packets.sends(), packets.times(), outcomes.counts, strict=True
+    ):
+        start, end, time_ns = end, end + count, time_ns + outcomes.delay_ns
         if later_ns:
             for index in range(start, end):
-                yield fate.packet, fate.time_ns + later_ns[index], attempts[index : index + 1]
+                yield frame, time_ns + later_ns[index], attempts[index : index + 1]
         else:
-            yield fate.packet, fate.time_ns, attempts[start:end]
+            yield frame, time_ns, attempts[start:end]

@@ -135,7 +135,7 @@ class Multirotor(Fleet[MultirotorSettings]):
     def set_velocities(
         self, rows: NDArray[np.intp], velocities: NDArray[Any], yaw_rates: NDArray[Any]
     ) -> None:
-        given = map(self._table, (rows, velocities, yaw_rates))
+        given = self._table(rows), self._table(velocities), self._table(yaw_rates)
         cut = self._set_velocities(self._orders, self._limits, *given, self.dt)
         if cut >= 0 and cut not in self._limited:
             self._limited.add(cut)

@@ -53,7 +53,7 @@ class Heard:
     @cached_property
     def source(self) -> NDArray[np.int64]:
         """The sender's id."""
-        return self._entries.place // self._entries.packets.shape[1]
+        return self._entries.place // int(self._entries.packets.shape[1])
 
     @cached_property
     def age(self) -> NDArray[np.float64]:

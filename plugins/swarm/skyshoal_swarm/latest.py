@@ -115,7 +115,10 @@ class Latest:
         (attempts,) = unfinished.repeat(batch.counts).nonzero()
         self._waiting.append(
             _Batch(
-                *(column.take(kept, axis=0) for column in batch[:4]),
+                batch.ids.take(kept),
+                batch.sent_ns.take(kept),
+                batch.data.take(kept, axis=0),
+                batch.counts.take(kept),
                 batch.receivers.take(attempts),
                 batch.levels.take(attempts) if len(batch.levels) else _NO_LEVELS,
                 batch.waiting.take(attempts),
@@ -156,4 +159,8 @@ class Latest:
             new[: len(live)] = column.take(live, axis=0)
             return new
 
-        self._ids, self._sent_ns, self._data = map(moved, (self._ids, self._sent_ns, self._data))
+        self._ids, self._sent_ns, self._data = (
+            moved(self._ids),
+            moved(self._sent_ns),
+            moved(self._data),
+        )

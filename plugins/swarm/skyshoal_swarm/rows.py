@@ -29,4 +29,4 @@ def chosen_rows(where: ArrayLike | None, able: NDArray[np.bool_]) -> NDArray[np.
             f"`where` must be {len(able)} booleans, one a vehicle, not {mask.dtype} of shape "
             f"{mask.shape}"
         )
-    return (mask & able).nonzero()[0]
+    return np.flatnonzero(mask & able)

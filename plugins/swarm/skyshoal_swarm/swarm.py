@@ -70,12 +70,12 @@ class Swarm:
 
     @property
     def heading(self) -> NDArray[np.float64]:
-        return self._host.states.heading[self._picks].copy()
+        return np.array(self._host.states.heading[self._picks])
 
     @property
     def battery(self) -> NDArray[np.float64]:
         """The share that is left, from 1 to 0. NaN where a vehicle cannot tell."""
-        return self._host.states.battery[self._picks].copy()
+        return np.array(self._host.states.battery[self._picks])
 
     @property
     def home(self) -> NDArray[np.float64]:
