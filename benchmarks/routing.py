@@ -85,7 +85,8 @@ def rankings():
         f"Routers' ranks by delivery on `wifi` against `ns3`, {len(CASES)} scenarios",
         "the same order",
         f"{sum(agreed)} of the {len(agreed)} pairs that ns-3 puts over {TIE:g} points apart; "
-        f"delivery differs by {sum(gaps) / len(gaps):.1f} points on average, {max(gaps):.1f} at most",
+        f"delivery differs by {sum(gaps) / len(gaps):.1f} points on average, "
+        f"{max(gaps):.1f} at most",
         all(agreed),
     )
 

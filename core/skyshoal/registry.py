@@ -74,6 +74,15 @@ class Registry:
         """What the hook `skyshoal_KIND` announced, by name."""
         return self._offered[kind]
 
+    def of_plugins_hooks(self) -> list[tuple[str, Any]]:
+        """What the hooks that plugins added have announced, each after its kind in the singular."""
+        return [
+            (kind.removesuffix("s"), item)
+            for kind, items in self._offered.items()
+            if not hasattr(hooks.Hooks, f"skyshoal_{kind}")
+            for item in items.values()
+        ]
+
     @contextmanager
     def _blaming(self, name: str) -> Iterator[None]:
         try:

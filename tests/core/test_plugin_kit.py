@@ -15,6 +15,7 @@ from skyshoal import Result, hooks
 
 DOCS = Path(__file__).parents[2] / "docs"
 PLUGINS = {"network": "my-radio", "vehicle": "Blimp", "sensor": "5g_probe", "agent": "skyshoal-box"}
+PLUGINS["router"] = "my-router"
 
 
 @pytest.fixture(scope="module")

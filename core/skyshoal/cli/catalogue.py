@@ -70,8 +70,11 @@ def plugins(name: Annotated[str | None, typer.Argument(help="A backend.")] = Non
     kinds = {"vehicle": registry.vehicles, "network": registry.networks, "sensor": registry.sensors}
     backends = [(kind, each) for kind, named in kinds.items() for each in named.values()]
     added = {**registry.network_keys, **registry.group_keys, **registry.tables}
+    others = [
+        (kind, each) for kind, each in registry.of_plugins_hooks() if hasattr(each, "summary")
+    ]
     if name is None:
-        rows = [(kind, each.name, each.summary) for kind, each in backends]
+        rows = [(kind, each.name, each.summary) for kind, each in backends + others]
         rows += [("agent", each.name, each.summary) for each in registry.agents.values()]
         rows += [("key", each.name, each.summary) for each in added.values()]
         print_table(("Kind", "Name", "Summary"), rows)
@@ -85,10 +88,17 @@ def plugins(name: Annotated[str | None, typer.Argument(help="A backend.")] = Non
     elif name in registry.agents:
         function = hooks.resolve(registry.agents[name].function)
         print(f"agent {name}{inspect.signature(function)}\n{inspect.getdoc(function) or ''}")
-    elif name not in (names := [each.name for _, each in backends]):
+    elif name not in (names := [each.name for _, each in backends + others]):
         raise ScenarioError(
             f"no backend or agent {name!r}. {suggest(name, [*names, *registry.agents, *added])}"
         )
+    for kind, other in others:
+        if other.name == name:
+            print(f"{kind} {name}: {other.summary}")
+            if settings := getattr(
+                hooks.resolve(getattr(other, "factory", None)), "Settings", None
+            ):
+                print_table(("Key", "Default", "Meaning"), list(describe(settings)))
     for kind, backend in backends:
         if backend.name == name:
             print(f"{kind} {name}: {backend.summary}")

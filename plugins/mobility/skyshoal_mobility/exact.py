@@ -41,6 +41,8 @@ class Exact(Simulator[ExactSettings]):
         self.states.phase[:] = Phase.ACTIVE
         self.states.current[:] = self.states.voltage[:] = np.nan
         plan = self.context.plan
+        if not any(network.shared.costs_energy for network in plan.networks.values()):
+            self.states.energy[:] = np.nan  # otherwise it is the radios' alone
         self._groups = []
         for index, members in groupby(self.vehicles, lambda vehicle: vehicle.group):
             ids = np.array([vehicle.id for vehicle in members])

@@ -8,6 +8,7 @@ import attrs
 
 from skyshoal import ScenarioError, Vec3
 from skyshoal.backend import SettingError, derive_seed
+from skyshoal.hooks import resolve
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_mobility.tracks import Tracks
 
@@ -49,6 +50,12 @@ def _put_on_tracks(plan: Plan, group: Group) -> Group:
     if plan.duration is None and first.agent == "idle":
         raise ScenarioError(
             f"duration: is required, since the vehicles of group {first.group} move for ever"
+        )
+    can = resolve(first.backend.factory).expected_abilities(first)
+    if can and not can.moves:
+        raise ScenarioError(
+            f"vehicles.{first.group}.backend: a {first.backend.name} vehicle cannot move. Remove "
+            "`backend`, or `mobility`."
         )
     starts = tracks_of(plan, group).at(0)[0]
     if first.backend.name != "exact":

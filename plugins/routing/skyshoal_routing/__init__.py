@@ -16,9 +16,9 @@ from skyshoal.hooks import (
 )
 
 if TYPE_CHECKING:
-    from skyshoal_routing.router import BROADCAST, RoutedPacket, Router, RouterSettings
+    from skyshoal_routing.router import BROADCAST, CONGESTION, RoutedPacket, Router, RouterSettings
 
-__all__ = ["BROADCAST", "RoutedPacket", "Router", "RouterKind", "RouterSettings"]
+__all__ = ["BROADCAST", "CONGESTION", "RoutedPacket", "Router", "RouterKind", "RouterSettings"]
 
 SKYSHOAL_API = 1
 

@@ -10,8 +10,18 @@ import msgspec
 from skyshoal import Vec3
 from skyshoal.backend import BROADCAST, setting
 
-__all__ = ["BROADCAST", "RoutedPacket", "Router", "RouterSettings", "Timer", "Vehicle"]
+__all__ = [
+    "BROADCAST",
+    "CONGESTION",
+    "RoutedPacket",
+    "Router",
+    "RouterSettings",
+    "Timer",
+    "Vehicle",
+]
 
+CONGESTION = frozenset({"queue_full", "queue_timeout", "channel_busy"})
+"""The reasons for a failed hop that say nothing of the neighbour."""
 MOST_LIFETIME = 4000.0
 """A packet's age travels as 32 bits of microseconds."""
 

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     vehicle = "vehicle"
     sensor = "sensor"
     agent = "agent"
+    router = "router"
 
 
 def new_plugin(
@@ -37,7 +38,7 @@ def new_plugin(
         raise ScenarioError(f"{folder}: the plugin is named after it, so use a-z, 0-9, - and _")
     # A backend's name is also a key of its table, for the settings that apply to it alone.
     keys = {*attrs.fields_dict(Group), *attrs.fields_dict(Shared)} if kind != Kind.agent else ()
-    if name in (*keys, *getattr(Registry(), f"{kind}s")) or importlib.util.find_spec(package):
+    if name in (*keys, *Registry().offered(f"{kind}s")) or importlib.util.find_spec(package):
         raise ScenarioError(f"the name {name!r} is taken. Give the folder another.")
     words = {"name": name, "package": package, "distribution": package.replace("_", "-")}
     words |= {"kind": kind, "api": str(API_VERSION), "version": __version__}

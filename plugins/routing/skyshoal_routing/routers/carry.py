@@ -11,7 +11,7 @@ import attrs
 from msgspec.structs import replace
 
 from skyshoal.backend import setting
-from skyshoal_routing.router import MOST_LIFETIME, RoutedPacket, Router, RouterSettings
+from skyshoal_routing.router import CONGESTION, MOST_LIFETIME, RoutedPacket, Router, RouterSettings
 
 _COPIES = struct.Struct("!H")
 _BEACON = b"\0"
@@ -20,6 +20,8 @@ _CONTACT_BEACONS = 1.5
 _BURST = 32
 """Packets given to one vehicle at once. More would overflow a radio's queue, or wait too long."""
 _BETWEEN_BURSTS = 0.1
+_CONGESTED_BEACONS = 3
+"""For how many intervals a full channel stops spraying, which would keep it full."""
 
 
 @attrs.frozen
@@ -40,6 +42,7 @@ class Carry(Router):
 
     def start(self) -> None:
         self._in_reach_until: dict[int, float] = {}
+        self._spray_from = 0.0
         self._waiting: dict[int, dict[int, None]] = {}
         """The ids of held packets, by destination."""
         self._spraying: dict[int, None] = {}
@@ -64,7 +67,10 @@ class Carry(Router):
             self._unload(sender)
 
     def on_failure(self, packet: RoutedPacket, neighbour: int, reason: str) -> None:
-        self._in_reach_until.pop(neighbour, None)
+        if reason in CONGESTION:
+            self._spray_from = self.time + _CONGESTED_BEACONS * self.settings.beacon
+        else:
+            self._in_reach_until.pop(neighbour, None)
         self._store(packet, _copies(packet), {packet.source})
         self._holders[packet.id].discard(neighbour)
 
@@ -91,6 +97,7 @@ class Carry(Router):
             for packet in [*self._waiting.get(neighbour, ()), *self._spraying]:
                 given += self._give(packet, neighbour)
                 if given == _BURST:
+                    self._spray_from = max(self._spray_from, self.time + _BETWEEN_BURSTS / 2)
                     self.after(_BETWEEN_BURSTS, self._unload, neighbour)
                     return
 
@@ -104,7 +111,7 @@ class Carry(Router):
                 self.forward(packet, neighbour)
             return packet is not None
         holders, copies = self._holders[packet_id], _copies(packet)
-        if copies == 1 or neighbour in holders:
+        if copies == 1 or neighbour in holders or self.time < self._spray_from:
             return False
         holders.add(neighbour)
         # A failure hands back this very packet, and with it the share that it stands for.

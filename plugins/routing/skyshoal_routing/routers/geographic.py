@@ -10,7 +10,7 @@ import struct
 import attrs
 
 from skyshoal.backend import setting
-from skyshoal_routing.router import RoutedPacket, Router, RouterSettings
+from skyshoal_routing.router import CONGESTION, RoutedPacket, Router, RouterSettings, Timer
 from skyshoal_routing.routers.gpsr import DETOUR_BYTES, Point, next_hop
 
 _POINT = struct.Struct("!3f")
@@ -26,10 +26,8 @@ _IS_QUERY, _IS_ANSWER = b"?", b"="
 _BEACONS_MISSED = 3.5
 _ENOUGH_REPEATS = 3
 """Whoever has heard a first query this often leaves it: its neighbours very likely have it."""
-_MOST_WAIT = 8
-"""The wait for an answer doubles, up to this many beacon intervals."""
-_OWN_FAULTS = ("queue_full", "queue_timeout", "channel_busy")
-"""Failures that say nothing of the neighbour."""
+_MOST_WAIT = 4
+"""The wait for an answer doubles up to this many beacon intervals, and then the source gives up."""
 
 
 @attrs.frozen
@@ -53,7 +51,8 @@ class Geographic(Router):
         self._heard_at: dict[int, float] = {}
         self._located: dict[int, tuple[Point, float]] = {}
         self._told_at: dict[int, float] = {}
-        self._seeking: set[int] = set()
+        self._seeking: dict[int, Timer] = {}
+        """By destination: the timer of the next query."""
         self._asked = 0
         self._announced = _POINT.pack(*self.position)
         self._queries: dict[bytes, int] = {}
@@ -81,7 +80,7 @@ class Geographic(Router):
             self.drop(packet)
 
     def on_failure(self, packet: RoutedPacket, neighbour: int, reason: str) -> None:
-        if reason not in _OWN_FAULTS:
+        if reason not in CONGESTION:
             self._lose(neighbour)
             self.route(packet, None)
 
@@ -115,7 +114,7 @@ class Geographic(Router):
             self._pass_answer(data)
 
     def on_control_failure(self, data: bytes, neighbour: int, reason: str) -> None:
-        if reason not in _OWN_FAULTS:
+        if reason not in CONGESTION:
             self._lose(neighbour)
             # The detour in it was written for that neighbour.
             self._pass_answer(data[: _ANSWER.size])
@@ -128,26 +127,30 @@ class Geographic(Router):
 
     def _begin(self) -> None:
         self._listening = False
-        self._seeking.clear()
         for packet in list(self.held.values()):
             self.route(packet, None)
 
     def _seek(self, destination: int) -> None:
-        if destination not in self._seeking:
-            self._seeking.add(destination)
-            if not self._listening:
-                # Sources that start together must not all flood at once.
-                spread = self.settings.beacon / 4 if self.contended else 0
-                self.after(self.rng.uniform(0, spread), self._ask, destination, 1)
+        if destination not in self._seeking and not self._listening:
+            # Sources that start together must not all flood at once.
+            delay = self.rng.uniform(0, self.settings.beacon / 4) if self.contended else 0
+            self._seeking[destination] = self.after(delay, self._ask, destination, 1)
 
     def _ask(self, destination: int, wait: int) -> None:
-        if not any(packet.destination == destination for packet in self.held.values()):
-            self._seeking.discard(destination)
+        waiting = self._waiting_for(destination)
+        if not waiting or wait > _MOST_WAIT:
+            del self._seeking[destination]
+            for packet in waiting:
+                self.drop(packet)
             return
         self._asked = (self._asked + 1) % 2**16
         numbers = self.id, destination, self._asked, 0, wait > 1 or not self.contended
         self.send_control(_QUERY.pack(_IS_QUERY, *numbers, *self.position))
-        self.after(wait * self.settings.beacon, self._ask, destination, min(2 * wait, _MOST_WAIT))
+        patience = wait * self.settings.beacon
+        self._seeking[destination] = self.after(patience, self._ask, destination, 2 * wait)
+
+    def _waiting_for(self, destination: int) -> list[RoutedPacket]:
+        return [packet for packet in self.held.values() if packet.destination == destination]
 
     def _on_query(self, query: bytes) -> None:
         key = query[1:7]
@@ -155,7 +158,7 @@ class Geographic(Router):
             self._queries[key] += 1
             return
         self._queries[key] = 1
-        self.after(_MOST_WAIT * self.settings.beacon, self._queries.pop, key)
+        self.after(self.settings.lifetime, self._queries.pop, key)
         kind, asker, sought, number, hops, insist, *point = _QUERY.unpack(query)
         if sought == self.id:
             self._learn(asker, (point[0], point[1], point[2]))
@@ -168,7 +171,7 @@ class Geographic(Router):
             self.after(self.rng.uniform(0, jitter), self._repeat, key, repeat, insist)
 
     def _repeat(self, key: bytes, query: bytes, insist: bool) -> None:
-        if insist or self._queries[key] < _ENOUGH_REPEATS:
+        if insist or self._queries.get(key, 0) < _ENOUGH_REPEATS:
             self.send_control(query)
 
     def on_arrival(self, packet: RoutedPacket, sender: int) -> None:
@@ -204,6 +207,6 @@ class Geographic(Router):
             self._found(vehicle)
 
     def _found(self, destination: int) -> None:
-        self._seeking.discard(destination)
-        for packet in [each for each in self.held.values() if each.destination == destination]:
+        self._seeking.pop(destination).cancel()
+        for packet in self._waiting_for(destination):
             self.route(packet, None)

@@ -1,0 +1,17 @@
+from skyshoal_routing.testing import RouterContract
+
+
+class TestFlood(RouterContract):
+    routing = "flood"
+
+
+class TestGeographic(RouterContract):
+    routing = "geographic"
+
+
+class TestCarry(RouterContract):
+    routing = "carry"
+
+
+class TestOracle(RouterContract):
+    routing = "oracle"
