@@ -1,13 +1,13 @@
 """Where an agent's packets go: to its callbacks, to a waiting reader, or into a bounded queue."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
 
 from skyshoal.agents.loop import VirtualLoop
-from skyshoal.agents.reader import Reader
+from skyshoal.agents.reader import MORE, Reader
 from skyshoal.asyncio_private import enter_task, leave_task
 
 Handler = Callable[["Packet"], Any]
@@ -35,7 +35,8 @@ class Inbox:
         self.is_read = False
         self._queue: deque[Packet] = deque()
         self._readers: list[Reader] = []
-        self._resumed: Reader | None = None
+        self._resumed: Awaitable[None] | None = None
+        """What to await for the next packet, while `_store` is running a reader."""
         self._callbacks: tuple[tuple[Handler, type | None, Handler], ...] = ()
         """Each as it was given, its kind of message, and what to call."""
         self._route()
@@ -83,14 +84,14 @@ class Inbox:
     def _store(self, packet: Packet) -> None:
         self._queue.append(packet)
         if readers := self._readers:
-            reader = self._resumed = readers[0]
+            reader, self._resumed = readers[0], MORE
             enter_task(self._loop, reader.task)
             try:
                 awaited = reader.run(reader.send, None)
             except BaseException as ending:
                 reader.end(ending)
             else:
-                if awaited is not reader:
+                if awaited is not MORE:
                     reader.hand_back(awaited)
                 elif reader is not readers[-1]:  # readers take turns
                     readers.append(readers.pop(0))

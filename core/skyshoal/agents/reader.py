@@ -12,6 +12,16 @@ from skyshoal.agents.loop import VirtualLoop
 from skyshoal.asyncio_private import FutureLike, accept_awaited
 
 
+class _More:
+    """What a directly resumed coroutine awaits to get another packet. It yields itself."""
+
+    __await__: Any
+
+
+MORE = _More()
+_More.__await__ = (MORE,).__iter__  # several times quicker than a generator
+
+
 class Reader(FutureLike):
     """To the task, a future. It finishes a step in the task's place when that leads elsewhere."""
 

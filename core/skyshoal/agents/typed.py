@@ -7,7 +7,7 @@ import inspect
 import sys
 import types
 import typing
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import repeat
 from typing import Any
 
@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from skyshoal.agents.fields import BUILT_IN, Forms, Tags, can_travel, field_names, is_message
+from skyshoal.agents.flat import Flat, flat_form
 from skyshoal.scenario.modules import UserModules
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
@@ -26,10 +27,14 @@ _UNCHANGEABLE = frozenset({type(None), bool, int, float, complex, str, bytes})
 class Kind:
     """A message's class, followed by the classes that its tags stand for."""
 
-    def __init__(self, classes: Tags, forms: Forms) -> None:
+    def __init__(self, classes: Tags, forms: Forms, flat: Flat | None) -> None:
         self._classes, self._unpack = classes, forms.exact(classes[0]).unpack
+        self._flat = flat if len(classes) == 1 else None
+        self._is_frozen = _frozen_fields(classes[0]) is not None
 
     def decode(self, data: bytes) -> Any:
+        if self._flat and (message := self._flat.decode(data)) is not None:
+            return message
         try:
             return self._unpack(_decode(data), self._classes)
         except (AttributeError, RecursionError) as error:  # a peer on a real link may send anything
@@ -37,6 +42,8 @@ class Kind:
 
     def can_share(self, message: object) -> bool:
         """Whether receivers may hold one instance, because none of them can change it."""
+        if self._flat and self._flat.has_only_fields(message):
+            return self._is_frozen
         return _is_unchangeable(message)
 
 
@@ -70,9 +77,10 @@ class Kinds:
         self._names: dict[tuple[type, ...], str] = {}
         self._classes: dict[str, type] = {_name(cls): cls for cls in BUILT_IN}
         self._kinds: dict[str, Kind] = {}
+        self._flat = cache(partial(flat_form, hints_of=self._hints))
 
     def encode(self, message: object) -> tuple[bytes, str]:
-        cls = type(message)
+        cls: Any = type(message)
         if (cls,) not in self._names:
             if isinstance(message, bytes | bytearray | memoryview):
                 return bytes(message), ""
@@ -81,6 +89,8 @@ class Kinds:
                     "send bytes, a numpy array, or an instance of a dataclass or an attrs class, "
                     f"not {cls.__name__}"
                 )
+        elif (flat := self._flat(cls)) and (quick := flat.encode(message)):
+            return quick, self._names[cls,]
         tags = [cls]
         try:
             data = _encode(self._forms.exact(cls).pack(message, tags))
@@ -97,7 +107,7 @@ class Kinds:
     def named(self, name: str) -> Kind:
         if name not in self._kinds:
             classes = [self._classes.get(each) or self._find(each) for each in name.split(" ")]
-            self._kinds[name] = Kind(classes, self._forms)
+            self._kinds[name] = Kind(classes, self._forms, self._flat(classes[0]))
         return self._kinds[name]
 
     def _register(self, cls: type) -> str:
