@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Coroutine, Sequence
 from heapq import heappop, heappush
@@ -24,6 +25,7 @@ from skyshoal.scenario.modules import UserModules
 
 _MOST_OVERTIME_TIMERS = 1000
 _MOST_CANCELLATIONS = 3
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 class Supervisor:
@@ -126,6 +128,8 @@ class Supervisor:
     def launch(
         self, vehicle: int, agent: Callable[[Any], Coroutine[Any, Any, Any]], me: object
     ) -> None:
+        if not self._mains and len(self._context.plan.vehicles) > 1:
+            self._modules.watch_globals()
         self.loop.isolates_callbacks = self._modules.monitor.uses_context_variables
         task = self._mains[vehicle] = self.loop.create_task(agent(me))
         task.add_done_callback(self._returned)
@@ -135,6 +139,8 @@ class Supervisor:
         if vehicle in loop.ended:
             return
         loop.owner = vehicle
+        if not loop.ended:  # the others may yet undo what they have changed
+            self._modules.monitor.check_globals()
         loop.ended.add(vehicle)
         if why:
             self.entries[vehicle]["ended"] = why
@@ -146,8 +152,17 @@ class Supervisor:
             loop.limit = min(loop.limit, loop.now + 1)
 
     def end_all(self) -> None:
+        if late := sorted(self.entries.keys() - self._mains.keys() - self.loop.ended):
+            text = (
+                f"the run ended before {len(late)} of the agents had started, so they have no "
+                "result. Each starts at its own moment within the first 0.1 s"
+            )
+            self._warn(0, text)
+        for vehicle in late:
+            self.entries[vehicle]["ended"] = "the run ended before it started"
         for vehicle in self.entries:
             self.guarded(self.end, vehicle)
+        self._modules.monitor.check_globals()
 
     def waiting(self) -> list[str]:
         """Where the first few unfinished agents stand."""
@@ -219,6 +234,10 @@ class Supervisor:
                 self.entries[vehicle]["result"] = to_json_value(result)
             except TypeError as error:
                 raise TypeError(f"its result cannot go into summary.json: {error}") from None
+            if _ADDRESS.search(str(self.entries[vehicle]["result"])):
+                self._modules.monitor.give_reason(
+                    "an agent's result holds an object's address. Give its class a `__repr__`"
+                )
         self.end(vehicle)
 
     def _failure(self, vehicle: int, error: BaseException) -> BackendError:

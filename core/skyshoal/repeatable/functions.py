@@ -38,7 +38,7 @@ def reachable(start: Any, is_own: Callable[[str], bool]) -> Iterator[FunctionTyp
 
 
 def _named_by(function: FunctionType, is_own: Callable[[str], bool]) -> list[Any]:
-    names = {name for code in _within(function.__code__) for name in code.co_names}
+    names = global_names(function.__code__)
     found = [function.__globals__[name] for name in names if name in function.__globals__]
     for cell in function.__closure__ or ():
         try:
@@ -49,6 +49,10 @@ def _named_by(function: FunctionType, is_own: Callable[[str], bool]) -> list[Any
         if is_own(vars(module).get("__file__") or "site-packages"):
             found += [vars(module)[name] for name in names if name in vars(module)]
     return found
+
+
+def global_names(code: CodeType) -> set[str]:
+    return {name for each in _within(code) for name in each.co_names}
 
 
 def source_of(function: FunctionType) -> str:

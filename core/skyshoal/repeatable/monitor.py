@@ -14,6 +14,7 @@ import numpy as np
 from skyshoal.randomness import derive_seed
 from skyshoal.repeatable import functions, stand_ins
 from skyshoal.repeatable.rewrite import GLOBAL_NAME, compile_repeatable
+from skyshoal.repeatable.shared_state import SharedState
 
 _CONTEXT_USERS = re.compile(r"contextvars|decimal|seterr|printoptions")
 _FOLDER = str(Path(__file__).parent)
@@ -28,6 +29,10 @@ class Monitor:
         """Whose code is running. 0 while files load."""
         self.on_report: Callable[[str], None] = lambda reason: None
         self.uses_context_variables = False
+        self.named_globals: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        """For agents given as functions: their modules' globals, and which of them they name."""
+        self.shared_state: SharedState | None = None
+        """Set once the agents start, if several could share globals."""
         self._seed = seed
         self._generators: dict[tuple[int, type], Any] = {}
         self._reasons: set[str] = set()
@@ -36,10 +41,12 @@ class Monitor:
     def __enter__(self) -> None:
         self._outer, stand_ins.current = stand_ins.current, self
         self._marks = _marks_of_global_generators()
-        self._swap()
+        if self._swaps:
+            self._swap()
 
     def __exit__(self, *_: object) -> None:
-        self._swap()
+        if self._swaps:
+            self._swap()
         stand_ins.current = self._outer
         if self._marks != _marks_of_global_generators():
             self.give_reason(
@@ -58,6 +65,9 @@ class Monitor:
         for function in functions.reachable(agent, is_own):
             if function in self._swaps:
                 continue
+            space = function.__globals__
+            _, names = self.named_globals.setdefault(id(space), (space, set()))
+            names.update(functions.global_names(function.__code__))
             source = functions.source_of(function)
             self.uses_context_variables |= not source or bool(_CONTEXT_USERS.search(source))
             code = functions.rewritten(function)
@@ -77,6 +87,13 @@ class Monitor:
             seed = derive_seed(self._seed, "global generator", key[0], kind.__name__)
             self._generators[key] = kind(seed if kind is random.Random else divmod(seed, 2**32))
         return self._generators[key]
+
+    def check_globals(self) -> None:
+        for place in self.shared_state.changed() if self.shared_state else ():
+            self.give_reason(
+                f"agents change the global {place}, which vehicles share only within one process. "
+                "Keep state in the agent's own variables, and memoise with `functools.cache`"
+            )
 
     def report(self, what: str) -> None:
         frame = sys._getframe()

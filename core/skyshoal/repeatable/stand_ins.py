@@ -5,8 +5,10 @@ import builtins
 import pkgutil
 import random
 import sys
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from types import BuiltinFunctionType
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,7 +26,9 @@ _OUTSIDE |= {"datetime.datetime.now", "datetime.datetime.utcnow", "datetime.date
 _OUTSIDE |= {"os.urandom", "os.getpid", "uuid.uuid1", "uuid.uuid4", "random.SystemRandom"}
 _GLOBAL_GENERATORS = {"random": random.Random, "numpy.random": np.random.RandomState}
 _MOST_TO_SORT_FOR_ONE = 256
-_SETS = frozenset({set, frozenset})
+_SETS = set, frozenset, weakref.WeakSet
+_SET_ITERATORS = {kind.__iter__ for kind in _SETS}
+_LIBRARIES = {"builtins", "collections", "itertools", "functools", "heapq", "asyncio", "numpy"}
 _HASH_SEED_IS_FIXED = not sys.flags.hash_randomization
 
 
@@ -46,9 +50,55 @@ def _report(what: str) -> None:
 
 def ordered(value: Any) -> Any:
     """What to iterate over in place of `value`."""
-    if type(value) not in _SETS or len(value) < 2 or has_fixed_order(value):
+    if not isinstance(value, _SETS) or type(value).__iter__ not in _SET_ITERATORS:
+        return value
+    if len(value) < 2 or has_fixed_order(value):
         return value
     return by_value(value) or _as_it_is(value)
+
+
+def looped(value: Any) -> Any:
+    """As `ordered`, for a loop, whose body may change the set."""
+    if not isinstance(value, _SETS) or (members := ordered(value)) is value:
+        return value
+    return _while_unchanged(value, members) if isinstance(value, set) else members
+
+
+def _while_unchanged(original: set[Any], members: list[Any]) -> Iterator[Any]:
+    size = len(members)
+    for member in members:
+        yield member
+        if len(original) != size:
+            raise RuntimeError("Set changed size during iteration")
+
+
+def argument(value: Any, function: Any) -> Any:
+    """As `ordered`, unless the function is the user's own, under the name of a library's."""
+    return ordered(value) if isinstance(value, _SETS) and _is_standard(function) else value
+
+
+def ordering(function: Any, first: int, end: int | None) -> Any:
+    """`function`, with `argument` applied to that slice of its arguments."""
+    if not _is_standard(function):
+        return function
+
+    def call(*args: Any, **options: Any) -> Any:
+        given = list(args)
+        given[first:end] = map(ordered, args[first:end])
+        return function(*given, **options)
+
+    return call
+
+
+def _is_standard(function: Any) -> bool:
+    if type(function) is BuiltinFunctionType:
+        return True
+    return str(getattr(function, "__module__", "")).partition(".")[0] in _LIBRARIES
+
+
+def converter(function: Any) -> Any:
+    """For `list` or `tuple` handed to another function, as in `map(list, sets)`."""
+    return (lambda value: function(ordered(value))) if function in (list, tuple) else function
 
 
 def _as_it_is(members: Any) -> Any:
@@ -59,7 +109,7 @@ def _as_it_is(members: Any) -> Any:
 
 def peekable(value: Any) -> Any:
     """As `ordered`, where perhaps one member is wanted, so that sorting many would be slow."""
-    if type(value) in _SETS and len(value) > _MOST_TO_SORT_FOR_ONE:
+    if type(value) in (set, frozenset) and len(value) > _MOST_TO_SORT_FOR_ONE:
         return value if has_fixed_order(value) else _as_it_is(value)
     return ordered(value)
 

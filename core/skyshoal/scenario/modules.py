@@ -21,6 +21,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from skyshoal.repeatable.monitor import Monitor
+from skyshoal.repeatable.shared_state import SharedState
 
 _DEEPEST_FILE, _MOST_OBJECTS = 5, 100_000
 _SHARED = ModuleType, FunctionType, type
@@ -131,6 +132,12 @@ class UserModules:
             self._own[name] = sys.modules[name] = module_from_spec(spec)
             loader.exec_module(sys.modules[name])
             return sys.modules[name]
+
+    def watch_globals(self) -> None:
+        """From now on, `monitor.check_globals` reports those that have changed."""
+        whole = [(vars(module), vars(module)) for module in self.loaded.values()]
+        self.monitor.shared_state = SharedState()
+        self.monitor.shared_state.watch([*whole, *self.monitor.named_globals.values()])
 
     def flush_files(self) -> None:
         """Flushes the files that globals hold open. These modules end as cycles, and the collector
@@ -269,3 +276,5 @@ class _Loader(SourceFileLoader):
         except BaseException:
             del modules.loaded[file]
             raise
+        if state := modules.monitor.shared_state:  # an agent has imported it while running
+            state.watch([(vars(module), vars(module))])

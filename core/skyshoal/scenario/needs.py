@@ -14,6 +14,12 @@ from skyshoal.scenario.modules import import_roots, is_library_name
 
 MOST_IN_A_FOLDER = 10_000
 _PATH_MAKERS = ("Path", "path.join", "path.abspath", "path.realpath")
+_PACKAGE_READERS = (
+    "resources.files",
+    "resources.read_text",
+    "resources.open_text",
+    "pkgutil.get_data",
+)
 
 
 class _Mentions(NamedTuple):
@@ -73,7 +79,7 @@ def follow(files: Iterable[Path]) -> tuple[set[Path], set[Path], set[str]]:
         mentions = _mentions(file.read_bytes())
         patterns |= mentions.patterns
         for pattern in mentions.patterns:
-            for folder in {file.parent, roots[0]}:
+            for folder in {file.parent, roots[0], import_roots(file)[-1]}:
                 data.update(_matching(pattern, folder))
         added = [Path(os.path.normpath(file.parent / f)) for f in mentions.folders_to_import_from]
         roots = (*roots, *added)
@@ -139,7 +145,7 @@ def _mentions(source: bytes) -> _Mentions:
                 skipped.update(ast.walk(last))
             case ast.Call(function, [ast.Constant(str(name)), *_]) if "import" in _name(function):
                 found.modules.add(name)
-            case ast.BinOp(left, ast.Div()):
+            case ast.BinOp(left, ast.Div()) | ast.Call(ast.Attribute(left, "joinpath")):
                 skipped.add(left)
             case ast.Call(function, arguments, keywords) if _writes(node):
                 given = [function, *arguments, *(keyword.value for keyword in keywords)]
@@ -155,6 +161,10 @@ def _name(node: ast.AST) -> str:
     if isinstance(node, ast.Attribute):
         return f"{_name(node.value)}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def _reads_package(function: str) -> bool:
+    return function == "files" or function.endswith(_PACKAGE_READERS)
 
 
 def _writes(call: ast.Call) -> bool:
@@ -201,6 +211,13 @@ def _pattern(node: ast.AST, variables: dict[str, ast.expr]) -> str:
             return f"{of(inner)}/{wanted}"
         case ast.Call(function, parts) if parts and _name(function).endswith(_PATH_MAKERS):
             return "/".join(map(of, parts))
+        case ast.Call(function, [package, *parts]) if _reads_package(_name(function)):
+            is_named = isinstance(package, ast.Constant)
+            return "/".join([of(package).replace(".", "/") if is_named else ".", *map(of, parts)])
+        case ast.Call(ast.Attribute(inner, "joinpath"), parts):
+            return "/".join(map(of, [inner, *parts]))
+        case ast.Call(ast.Attribute(inner, "with_name"), [name]):
+            return f"{os.path.dirname(of(inner)) or '.'}/{of(name)}"
         case ast.Call(ast.Name("str"), [inner]) if of(inner) != "*":
             return of(inner)
     return "*"
