@@ -12,8 +12,9 @@ from skyshoal.registry import Registry
 from skyshoal.scenario import Origin
 from skyshoal.scenario.resolver import resolve
 from skyshoal_planner.missions.items import Cmd, Item, Mission, Zone
-from skyshoal_planner.missions.route import Land, Leg, Options, Route, Takeoff, Wait
+from skyshoal_planner.missions.route import Options, Route
 from skyshoal_planner.missions.site import Site
+from skyshoal_planner.missions.steps import Land, Leg, Takeoff, Wait
 from skyshoal_planner.missions.wpl import format_wpl
 
 FLIGHTS = Path(__file__).parent / "flights"
@@ -280,6 +281,7 @@ def test_a_terrain_frame_follows_the_ground():
     [
         at(200, 0, 0, frame=10),
         at(200, 0, 10, Cmd.SPLINE, frame=10),
+        at(100, 0, 10, Cmd.SPLINE, frame=10),
         at(100, 0, 0, Cmd.LAND, frame=10),
         at(100, 0, 10, Cmd.LOITER_TURNS, 1, 0, 30, frame=10),
     ],
@@ -296,6 +298,22 @@ def test_every_command_in_a_terrain_frame_keeps_its_height(item):
 def test_a_way_through_a_hill_is_refused(items):
     with pytest.raises(ScenarioError, match=f"item {len(items) + 1}: .*runs into a hill"):
         steps([TAKEOFF, *items], world=Hill)
+
+
+class Roof(World):
+    """25 m high, within 10 m of the origin."""
+
+    empty = False
+
+    def surface(self, points):
+        return 25.0 * (np.abs(np.asarray(points)[..., :2]).max(axis=-1) < 10)
+
+
+@pytest.mark.parametrize("first", [[TAKEOFF], []])
+def test_from_a_roof_heights_count_from_the_roof(first):
+    items = [*first, at(40, 0, 10), do(Cmd.RETURN)]
+    assert Takeoff(10) in steps(items, world=Roof)
+    assert corners(items, world=Roof) == [(40, 0, 35), (40, 0, 40), (0, 0, 40)]
 
 
 def test_a_way_through_a_building_is_refused(scenario):

@@ -13,19 +13,9 @@ from skyshoal.backend import Abilities, world_of
 from skyshoal.hooks import resolve
 from skyshoal.scenario import Origin, Plan, VehicleSpec
 from skyshoal_planner.missions.reading import read_mission
-from skyshoal_planner.missions.route import (
-    RETURN_HEIGHT,
-    Glide,
-    Land,
-    Leg,
-    Options,
-    Route,
-    Step,
-    Takeoff,
-    Wait,
-    landing_run,
-)
+from skyshoal_planner.missions.route import RETURN_HEIGHT, Options, Route
 from skyshoal_planner.missions.site import Site
+from skyshoal_planner.missions.steps import Glide, Land, Leg, Step, Takeoff, Wait, landing_run
 
 _LONGEST_PATH = 5000
 """Legs in one command. An endless mission stops for a moment after so many."""

@@ -15,6 +15,7 @@ from skyshoal_planner.missions.items import ABOVE_SEA, ABOVE_TERRAIN, FRAMES, Cm
 from skyshoal_planner.missions.limits import Limits
 from skyshoal_planner.missions.sequence import Stage, stages
 from skyshoal_planner.missions.site import Site
+from skyshoal_planner.missions.steps import Glide, Land, Leg, Step, Takeoff, Wait, landing_run
 
 # ArduCopter's defaults.
 RETURN_HEIGHT = 15.0
@@ -41,42 +42,6 @@ _PASSED_THROUGH = (
 _ENDINGS = (Cmd.LAND, Cmd.VTOL_LAND, Cmd.RETURN)
 
 
-class Leg(NamedTuple):
-    """Legs that follow one another are flown without a stop. None is the vehicle's own speed."""
-
-    start: Vec3
-    end: Vec3
-    speed: float | None
-    climb: float | None
-    descent: float | None
-
-
-class Takeoff(NamedTuple):
-    height: float
-
-
-class Wait(NamedTuple):
-    seconds: float
-
-
-class Land:
-    pass
-
-
-class Glide(NamedTuple):
-    """A plane flies the leg until it is a `landing_run` from the end, and then lands."""
-
-    leg: Leg
-
-
-Step = Leg | Takeoff | Wait | Land | Glide
-
-
-def landing_run(can: Abilities, speed: float, height: float) -> float:
-    """The metres that a plane takes to come down and stop."""
-    return speed * height / can.descent + speed**2 / (2 * can.acceleration)
-
-
 class Options(NamedTuple):
     speed: float | None = None
     return_height: float = RETURN_HEIGHT
@@ -94,7 +59,7 @@ class Route:
             can.takes_off and not can.turn_radius,
         )
         self._here = site.start
-        self._airborne = site.height(site.start) > 0.5
+        self._airborne = site.clearance(site.start) > 0.5
         self._tangent = Vec3()
         """The direction of the last leg, or zero after a stop."""
         self._changes: list[tuple[float, float, Item]] = []
@@ -227,25 +192,22 @@ class Route:
         self._airborne, self._tangent = True, Vec3()
         if self._can.takes_off:
             self._move(self._here._replace(up=up))
-            yield Takeoff(self._site.height(self._here))
+            yield Takeoff(self._site.clearance(self._here))
+
+    def _take_off_for(self, item: Item) -> Iterator[Step]:
+        if not self._airborne:
+            yield from self._take_off(self._up(item, self._here) if item.alt else self._here.up)
 
     def _go(self, item: Item, then: Item | None = None) -> Iterator[Step]:
-        end = self._place(item)
-        if not self._airborne:
-            yield from self._take_off(self._here.up + self._site.height(end) if item.alt else 0)
-            end = self._place(item)
-        start = self._here
+        yield from self._take_off_for(item)
+        start, end = self._here, self._place(item)
         if item.command == Cmd.SPLINE and self._is_copter:
             arriving = Vec3()
             if then and then.command != Cmd.DELAY:
                 onward = self._place(then, end)
                 arriving = onward - (start if then.command == Cmd.SPLINE else end)
-            points, radii = zip(*curves.spline(start, end, self._tangent, arriving), strict=True)
-            if self._follows_terrain(item):
-                points = tuple(
-                    self._site.draped(start, end, point, number / len(points))
-                    for number, point in enumerate(points, 1)
-                )
+            spline = self._site.spline if self._follows_terrain(item) else curves.spline
+            points, radii = zip(*spline(start, end, self._tangent, arriving), strict=True)
             yield from self._along(points, map(self._turning_speed, radii))
             self._tangent = arriving
             return
@@ -276,9 +238,8 @@ class Route:
         self._changes = []
 
     def _circle(self, item: Item) -> Iterator[Step]:
+        yield from self._take_off_for(item)
         centre = self._place(item)
-        if not self._airborne:
-            yield from self._take_off(self._here.up + self._site.height(centre))
         turns, _, signed_radius, _ = item.params
         turns = min(int(turns) or turns, _MOST_TURNS)  # only a part of one turn is kept as such
         self._radius = int(abs(signed_radius)) or self._radius
@@ -341,11 +302,11 @@ class Route:
             yield self._stop(pause)
         yield Land()
         self._airborne = False
-        self._here = self._here._replace(up=self._site.ground(*self._here[:2]))
+        self._here = self._site.resting(self._here)
 
     def _glide(self, above: Vec3) -> Iterator[Step]:
         """A plane comes down along a slope. Where that is too steep, it first flies further out."""
-        can, way, height = self._can, above - self._here, self._site.height(above)
+        can, way, height = self._can, above - self._here, self._site.clearance(above)
         lining_up = 2 * can.turn_radius
         needed = lining_up + landing_run(can, self._speed(), height)
         if way.norm() < needed:
@@ -369,7 +330,7 @@ class Route:
         above = self._site.beneath(item, self._here)
         yield self._leg(above)
         yield self._stop()
-        height, farthest = self._site.height(above), item.params[0]
+        height, farthest = self._site.clearance(above), item.params[0]
         stops_short = 0 < farthest < height
         low = above - Vec3(0, 0, farthest if stops_short else max(height - _LEAST_TAKEOFF, 0))
         yield self._leg(low)._replace(descent=min(_PLACING_SPEED, self._can.descent))

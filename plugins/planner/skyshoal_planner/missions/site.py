@@ -10,6 +10,7 @@ from skyshoal import ScenarioError, Vec3
 from skyshoal.backend import Abilities, World
 from skyshoal.scenario import Origin
 from skyshoal_common.geo import to_local
+from skyshoal_planner.missions import curves
 from skyshoal_planner.missions.items import ABOVE_HOME, ABOVE_SEA, FRAMES, Item, Mission
 
 _FARTHEST = 100_000
@@ -25,9 +26,9 @@ class Site:
         is_level = world.empty or not (can.takes_off or can.planar)
         self._world, self._level = None if is_level else world, can.ground
         if not is_level:  # the world lifts a start onto the ground
-            start = start._replace(up=max(start.up, self.ground(start.east, start.north)))
+            start = start._replace(up=max(start.up, self.resting(start).up))
         self.start, self._origin = start, origin
-        self.home = start._replace(up=self.ground(start.east, start.north))
+        self.home = self.resting(start)
         self.east_north = cache(
             lambda lat, lon: Vec3(*map(float, to_local(origin, lat, lon, 0)[:2]))
         )
@@ -35,12 +36,19 @@ class Site:
         # The file's altitudes were chosen for the ground at its own home, whatever the origin's is.
         home = mission.home
         if home and home.alt and home.has_place and FRAMES.get(home.frame) == ABOVE_SEA:
-            east, north, _ = self.east_north(home.lat, home.lon)
-            self._sea_level = self.ground(east, north) - home.alt
+            self._sea_level = self.resting(self.east_north(home.lat, home.lon)).up - home.alt
         self.sea_level_moved = self._sea_level + origin.alt
 
     def ground(self, east: float, north: float) -> float:
         return float(self._world.ground([(east, north, 0.0)])[0]) if self._world else self._level
+
+    def resting(self, point: Vec3) -> Vec3:
+        """Where a vehicle that came straight down would rest, which may be on a roof."""
+        up = float(self._world.surface([point])[0]) if self._world else self._level
+        return point._replace(up=up)
+
+    def clearance(self, point: Vec3) -> float:
+        return point.up - self.resting(point).up
 
     def beneath(self, item: Item, here: Vec3) -> Vec3:
         """The item's place, at the height of `here`."""
@@ -73,11 +81,6 @@ class Site:
         lift = Vec3(0, 0, _TERRAIN_TOLERANCE)
         return bool(self._world.blocked([start + lift], [end + lift])[0])
 
-    def draped(self, start: Vec3, end: Vec3, point: Vec3, share: float) -> Vec3:
-        """Lifts a point, that share of the way along, by as much as the ground bulges there."""
-        even = self.ground(*start[:2]) * (1 - share) + self.ground(*end[:2]) * share
-        return self.at_height(point, point.up - even)
-
     def over_terrain(self, start: Vec3, end: Vec3) -> Iterator[Vec3]:
         """The corners after `start` of a leg whose height above the ground changes evenly."""
         steps = int(start.distance(end) / _TERRAIN_STEP) + 1
@@ -89,6 +92,15 @@ class Site:
             profile.append((step * _TERRAIN_STEP, up))
         for along, up in shapely.LineString(profile).simplify(_TERRAIN_TOLERANCE).coords[1:]:
             yield (start + (end - start) * (along / _TERRAIN_STEP / steps))._replace(up=up)
+
+    def spline(
+        self, start: Vec3, end: Vec3, leaving: Vec3, arriving: Vec3
+    ) -> Iterator[tuple[Vec3, float]]:
+        """A spline in heights above the ground."""
+        start, end = (point._replace(up=self.height(point)) for point in (start, end))
+        leaving, arriving = leaving._replace(up=0), arriving._replace(up=0)
+        for point, radius in curves.spline(start, end, leaving, arriving):
+            yield self.at_height(point, point.up), radius
 
     def _is_on_the_far_side(self, item: Item) -> bool:
         """Which projects onto the same east and north as the near side."""
