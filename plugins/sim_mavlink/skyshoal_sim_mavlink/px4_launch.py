@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import select
 import socket
+import sys
+import time
 import tty
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +20,11 @@ _QUADROTOR_ON_OUTSIDE_PHYSICS = 10016
 _FIRST_INSTANCE = 1000
 """Above the numbers that people give to instances of their own."""
 _STARTED = "started"
-_NOT_STARTED = ("uxrce_dds_client", "load_mon", "tone_alarm", "payload_deliverer")
+_NOT_STARTED = ("uxrce_dds_client", "load_mon", "tone_alarm", "payload_deliverer", "replay")
+_LINK = """\
+mavlink start -d {port} -b 921600 -r 80000 -Z -m custom
+mavlink stream -d {port} -s HEARTBEAT -r 5"""
+_TIME_TO_READ = 0.2
 
 
 class TerminalPort:
@@ -28,6 +35,8 @@ class TerminalPort:
         tty.setraw(self._theirs)
         os.set_blocking(self._ours, False)
         self.path = os.ttyname(self._theirs)
+        self._unread = select.poll()
+        self._unread.register(self._theirs, select.POLLIN)
 
     def read(self) -> bytes:
         try:
@@ -38,6 +47,12 @@ class TerminalPort:
     def write(self, data: bytes) -> None:
         with contextlib.suppress(BlockingIOError):
             os.write(self._ours, data)
+
+    def await_reader(self) -> None:
+        """On a busy machine, PX4's clock could run far ahead of the thread that reads this."""
+        deadline = time.monotonic() + _TIME_TO_READ
+        while self._unread.poll(0) and time.monotonic() < deadline:
+            time.sleep(0.0002)
 
     def close(self) -> None:
         os.close(self._ours)
@@ -62,6 +77,7 @@ def launch(vehicle: int, settings: Px4Settings, folder: Path, cleanup: ExitStack
     launcher = Launcher(name, folder / "output.txt", cleanup, tcp=1, batch=True)
     # Blocked on its physics, it would sit out the grace that follows a polite signal.
     cleanup.callback(launcher.child.process.kill)
+    _pin(launcher.child, vehicle)
     (physics,) = launcher.sockets
     physics.listen()
     # Its lock and command socket have fixed paths, so its number must be unique on the machine.
@@ -75,12 +91,7 @@ def launch(vehicle: int, settings: Px4Settings, folder: Path, cleanup: ExitStack
         *(f"param set {name} {value:.10g}" for name, value in values.items()),
         f"simulator_mavlink start -t 127.0.0.1 {port_of(physics)}",
     )
-    _write_script(
-        folder / "px4-rc.mavlink",
-        f"mavlink start -d {mavlink.path} -b 921600 -r 80000 -m custom -Z",
-        f"mavlink stream -d {mavlink.path} -s HEARTBEAT -r 5",
-        f": > {_STARTED}",
-    )
+    _write_script(folder / "px4-rc.mavlink", _LINK.format(port=mavlink.path), f": > {_STARTED}")
     environment = {
         "PATH": f".:{os.environ.get('PATH', os.defpath)}",
         "PX4_SYS_AUTOSTART": _QUADROTOR_ON_OUTSIDE_PHYSICS,
@@ -90,6 +101,14 @@ def launch(vehicle: int, settings: Px4Settings, folder: Path, cleanup: ExitStack
     words = (f"{key}={value}" for key, value in environment.items())
     launcher.run(["/usr/bin/env", "-i", *words, binary, "-d", "-i", instance, scripts_of(binary)])
     return Launched(launcher.child, mavlink, physics, folder / _STARTED)
+
+
+def _pin(child: Child, vehicle: int) -> None:
+    """A step passes through a dozen of its threads, which on one core costs half as much."""
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        # Our process id spreads the vehicles of several runs.
+        os.sched_setaffinity(child.process.pid, [cores[(os.getpid() + vehicle) % len(cores)]])
 
 
 def _write_script(path: Path, *lines: str) -> None:

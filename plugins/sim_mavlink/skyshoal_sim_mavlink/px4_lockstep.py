@@ -69,6 +69,8 @@ class Px4Lockstep:
                     if not self._receive(row) and time.monotonic() > deadline:
                         problem = f"has not stepped for {_PATIENCE:g} s"
                         raise self._launched[row].child.error(problem)
+        for row in self._alive:
+            self._launched[row].mavlink.await_reader()
 
     def drop(self, row: int) -> None:
         self._alive.remove(row)
