@@ -27,6 +27,10 @@ _OUTSIDE |= {"os.urandom", "os.getpid", "uuid.uuid1", "uuid.uuid4", "random.Syst
 _GLOBAL_GENERATORS = {"random": random.Random, "numpy.random": np.random.RandomState}
 _MOST_TO_SORT_FOR_ONE = 256
 _SETS = set, frozenset, weakref.WeakSet
+_COMMON = frozenset(
+    {list, tuple, dict, str, range, np.ndarray, type({}.items()), type({}.values())}
+)
+"""Quicker to rule out than to ask whether they are sets."""
 _SET_ITERATORS = {kind.__iter__ for kind in _SETS}
 _LIBRARIES = {"builtins", "collections", "itertools", "functools", "heapq", "asyncio", "numpy"}
 _HASH_SEED_IS_FIXED = not sys.flags.hash_randomization
@@ -50,16 +54,16 @@ def _report(what: str) -> None:
 
 def ordered(value: Any) -> Any:
     """What to iterate over in place of `value`."""
-    if not isinstance(value, _SETS) or type(value).__iter__ not in _SET_ITERATORS:
+    if type(value) in _COMMON or not isinstance(value, _SETS):
         return value
-    if len(value) < 2 or has_fixed_order(value):
+    if type(value).__iter__ not in _SET_ITERATORS or len(value) < 2 or has_fixed_order(value):
         return value
     return by_value(value) or _as_it_is(value)
 
 
 def looped(value: Any) -> Any:
     """As `ordered`, for a loop, whose body may change the set."""
-    if not isinstance(value, _SETS) or (members := ordered(value)) is value:
+    if type(value) in _COMMON or (members := ordered(value)) is value:
         return value
     return _while_unchanged(value, members) if isinstance(value, set) else members
 
@@ -74,7 +78,9 @@ def _while_unchanged(original: set[Any], members: list[Any]) -> Iterator[Any]:
 
 def argument(value: Any, function: Any) -> Any:
     """As `ordered`, unless the function is the user's own, under the name of a library's."""
-    return ordered(value) if isinstance(value, _SETS) and _is_standard(function) else value
+    if type(value) in _COMMON or not isinstance(value, _SETS):
+        return value
+    return ordered(value) if _is_standard(function) else value
 
 
 def ordering(function: Any, first: int, end: int | None) -> Any:
