@@ -107,6 +107,8 @@ class Command(msgspec.Struct, array_like=True, gc=False):
     it heads for `target` plus this, which may lie far off the path; a fixed wing must."""
     takeoff: bool = False
     """Whether a `steer` stands for a takeoff that was asked for in the air."""
+    on_path: bool = False
+    """Whether a `steer` is a leg of a path, where keeping to the line matters more than speed."""
 
 
 class Answer(msgspec.Struct, array_like=True, gc=False):

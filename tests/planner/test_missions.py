@@ -400,3 +400,9 @@ def test_the_fence_bounds_returns_and_circles_too():
     for last in (do(Cmd.RETURN), do(Cmd.LOITER_TURNS, 1, 0, 12)):
         with pytest.raises(ScenarioError, match="item 4: the route leaves the ell"):
             steps([*inside, last], fence=fence)
+
+
+@pytest.mark.parametrize("speed", [5, 10, 18])
+def test_it_does_not_slide_wide_of_a_corner(fly, speed):
+    flight = fly([TAKEOFF, do(Cmd.CHANGE_SPEED, 1, speed), at(300, 0, 10), at(300, 150, 10)])
+    assert flight.track[:, 0].max() < 301.2 and flight.distances(300, 0).min() < 1

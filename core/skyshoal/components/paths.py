@@ -99,6 +99,6 @@ class PathFollower:
         self._target[row], self._weight[row], self._direction[row] = target, weight, direction
         self._threshold[row] = threshold
         speed, climb, descent = speeds
-        return Command(
-            command.vehicle, "steer", steer_to, speed, climb=climb, descent=descent, overrun=overrun
-        )
+        steer = Command(command.vehicle, "steer", steer_to, speed, climb=climb, descent=descent)
+        steer.overrun, steer.on_path = overrun, bool(legs)
+        return steer

@@ -54,6 +54,7 @@ class Order(NamedTuple):
     descent: float = 0.0
     faces_travel: float = 1.0
     yaw_step: float = 0.0
+    on_path: float = 0.0
 
 
 class Motion(NamedTuple):
@@ -97,7 +98,8 @@ def fly(
     noteworthy = 0
     half_dt = dt / 2
     for row in range(len(orders)):
-        mode, goal_e, goal_n, goal_u, speed, climb, descent, faces_travel, yaw_step = orders[row]
+        (mode, goal_e, goal_n, goal_u, speed, climb, descent, faces_travel, yaw_step,
+         on_path) = orders[row]  # fmt: skip
         if mode == STILL:
             continue
         (limit, limit_u, gain, gain_u, jerk_step, turn_step, max_speed, drag, landing_speed,
@@ -148,7 +150,9 @@ def fly(
         # The reference, under the limits on acceleration and then on jerk.
         push_e, push_n = (want_e - v_e) * gain, (want_n - v_n) * gain
         size = push_e * push_e + push_n * push_n
-        if size > limit * limit:
+        if size > limit * limit and on_path > 0.0:
+            push_e, push_n = _sideways_first(push_e, push_n, want_e, want_n, limit)
+        elif size > limit * limit:
             cut = limit / sqrt(size)
             push_e, push_n = push_e * cut, push_n * cut
         change_e, change_n = push_e - a_e, push_n - a_n
@@ -228,7 +232,7 @@ def retarget(orders: Table, rows: Table, targets: Table, speeds: Table) -> None:
     for index in range(len(rows)):
         order = orders[rows[index]]
         order[1], order[2], order[3] = targets[index]
-        order[4] = speeds[index]
+        order[4], order[9] = speeds[index], 0.0
 
 
 @kernel
@@ -243,7 +247,7 @@ def set_velocities(
         east, north, up = velocities[index]
         share = top / max(sqrt(east * east + north * north), top)
         order[0], order[1], order[2] = VELOCITY, east * share, north * share
-        order[3] = min(max(up, -descent), climb)
+        order[3], order[9] = min(max(up, -descent), climb), 0.0
         faces_travel = yaw_rate != yaw_rate
         order[7], order[8] = (1.0, 0.0) if faces_travel else (0.0, yaw_rate * dt)
         if share < 1 or order[3] != up:
@@ -262,6 +266,20 @@ def _pace(distance: float, speed: float, acceleration: float, gain: float) -> fl
     if squared > lag * lag:
         return (speed if speed * speed < squared else sqrt(squared)) / distance
     return speed / distance if speed < distance * gain / 2.0 else gain / 2.0
+
+
+@kernel
+def _sideways_first(
+    push_e: float, push_n: float, way_e: float, way_n: float, limit: float
+) -> tuple[float, float]:
+    """Cuts an acceleration to `limit`. Gaining speed first would slide it wide of a corner."""
+    if way_e == 0.0 and way_n == 0.0:
+        way_e, way_n = push_e, push_n
+    length = sqrt(way_e * way_e + way_n * way_n)
+    way_e, way_n = way_e / length, way_n / length
+    aside = _clip(push_e * way_n - push_n * way_e, limit)
+    ahead = _clip(push_e * way_e + push_n * way_n, sqrt(limit * limit - aside * aside))
+    return ahead * way_e + aside * way_n, ahead * way_n - aside * way_e
 
 
 @kernel

@@ -156,6 +156,7 @@ class Multirotor(Fleet[MultirotorSettings]):
             east, north, up = Vec3(*command.target) + command.overrun
             climb, descent = command.climb or own.climb, command.descent or own.descent
             order = Order(SEEK, east, north, up, command.rate or own.speed, climb, descent)
+            order = order._replace(on_path=float(command.on_path))
         elif action == "velocity":
             yaw_rate = math.nan if command.rate is None else command.rate
             self._orders[row] = list(Order())
