@@ -6,9 +6,12 @@ import attrs
 
 from skyshoal.backend import SettingError, setting
 from skyshoal_common.pathloss import path_loss_db
+from skyshoal_common.paths import ANTENNA_HEIGHT
+from skyshoal_common.propagation import PropagationSettings
 
 Standard = Literal["802.11a", "802.11b", "802.11g", "802.11n", "802.15.4"]
-Propagation = Literal["friis", "log_distance", "three_log_distance", "two_ray"]
+OWN_MODELS = ("friis", "log_distance", "three_log_distance", "two_ray")
+"""Those that the two work out for themselves. Any other is added to free space."""
 
 DSSS_RATES = (1, 2, 5.5, 11)
 OFDM_RATES = (6, 9, 12, 18, 24, 36, 48, 54)
@@ -26,7 +29,7 @@ _FREQUENCIES = {"802.11a": 5.18e9, "802.15.4": 2.405e9}
 
 
 @attrs.frozen
-class RadioSettings:
+class RadioSettings(PropagationSettings):
     profile: Literal["open-air", "ub-anc"] = setting(
         "open-air", "Supplies the radio keys that are left out."
     )
@@ -35,9 +38,6 @@ class RadioSettings:
     )
     bitrate: float | None = setting(
         None, "Bits a second on the air: one of the standard's rates.", above=0
-    )
-    propagation: Propagation | None = setting(
-        None, "friis (open-air), log_distance (ub-anc), three_log_distance or two_ray."
     )
     exponent: float | None = setting(None, "Of `log_distance`; 3 if unset.", least=1, most=10)
     fading: Literal["none", "rayleigh", "nakagami"] = setting(
@@ -71,12 +71,12 @@ class Radio:
     """A weaker signal does not even interfere."""
     detects_preambles: bool
     """If not, a receiver locks on to any frame above the floor, however noisy."""
-    propagation: Propagation
+    propagation: str
+    """One of `OWN_MODELS`."""
     exponent: float
     first_metre_db: float
     """The loss that the log-distance models start from."""
-    antenna_height: float = 0.2
-    """For `two_ray`, in which an antenna on the ground would be heard by nobody."""
+    antenna_height: float = ANTENNA_HEIGHT
 
 
 def radio_of(settings: RadioSettings) -> Radio:
@@ -85,8 +85,8 @@ def radio_of(settings: RadioSettings) -> Radio:
     standard = settings.standard or ("802.11b" if ub_anc else "802.11g")
     rate = _rate(standard, settings.bitrate)
     frequency = _FREQUENCIES.get(standard, 2.412e9)
-    propagation: Propagation = settings.propagation or ("log_distance" if ub_anc else "friis")
-    if settings.exponent is not None and propagation != "log_distance":
+    propagation = settings.propagation or ("log_distance" if ub_anc else "friis")
+    if settings.exponent is not None and propagation != "log_distance" and ":" not in propagation:
         raise SettingError("exponent", 'has no effect. Add propagation = "log_distance".')
     if standard == "802.15.4":
         power_dbm, sensitivity_dbm = 0.0, -97.0
@@ -103,7 +103,7 @@ def radio_of(settings: RadioSettings) -> Radio:
         sensitivity_dbm=sensitivity_dbm,
         floor_dbm=sensitivity_dbm if ub_anc else min(sensitivity_dbm, -101),
         detects_preambles=not ub_anc,
-        propagation=propagation,
+        propagation=propagation if propagation in OWN_MODELS else "friis",
         exponent=_or(settings.exponent, 3.0),
         first_metre_db=46.6777 if ub_anc else float(path_loss_db(1.0, frequency)),
     )

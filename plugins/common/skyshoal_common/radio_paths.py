@@ -3,12 +3,15 @@
 import math
 from typing import TypeVar
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Network
+from skyshoal.backend import Network, NetworkContext
+from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.pathloss import SPEED_OF_LIGHT
-from skyshoal_common.radio import Radio, RadioSettings, radio_of
+from skyshoal_common.propagation import Propagation, check_propagation
+from skyshoal_common.radio import OWN_MODELS, Radio, RadioSettings, radio_of
 
 Floats = NDArray[np.float64]
 S = TypeVar("S", bound=RadioSettings)
@@ -25,15 +28,37 @@ _LEAST_SNR_DB: dict[float, float] = {
 class RadioNetwork(Network[S]):
     """A backend whose links follow from the radio keys."""
 
+    def __init__(self, spec: NetworkSpec[S], context: NetworkContext) -> None:
+        super().__init__(spec, context)
+        settings, world, radio = spec.settings, context.world, radio_of(spec.settings)
+        # The backends' own `two_ray` takes the ground to be at up = 0.
+        name = settings.propagation or radio.propagation
+        is_own = name in OWN_MODELS and (name != "two_ray" or world.empty)
+        free_space = attrs.evolve(settings, propagation="friis", exponent=None)
+        self.own_settings = settings if is_own else free_space
+        """With the part of the loss that the backend works out for itself."""
+        self.added: Propagation | None = None
+        """Its `excess_db` is the rest, if there is any."""
+        if not (is_own and settings.is_plain(world)):
+            rest = free_space if is_own else settings
+            self.added = Propagation(rest, world, radio.frequency, rest.exponent)
+
+    @classmethod
+    def check(cls, spec: NetworkSpec[S], plan: Plan) -> None:
+        check_propagation(spec, plan, radio_of(spec.settings).frequency, spec.settings.exponent)
+
     def reach(self) -> float:
-        radio = radio_of(self.spec.settings)
-        return min(self.spec.shared.range, horizon(radio, _least_gain(radio)))
+        radio = radio_of(self.own_settings)
+        gain_db = self.added.most_gain_db if self.added else 0.0
+        return min(self.spec.shared.range, horizon(radio, _least_gain(radio) * _linear(-gain_db)))
 
     def connects(self, senders: NDArray[np.intp], receivers: NDArray[np.intp]) -> NDArray[np.bool_]:
-        radio, position = radio_of(self.spec.settings), self.context.states.position
+        radio, position = radio_of(self.own_settings), self.context.states.position
         here, there = position[senders], position[receivers]
         gain = path_gain(radio, here, there, np.linalg.norm(there - here, axis=1))
-        return super().connects(senders, receivers) & (gain >= _least_gain(radio))
+        if self.added:
+            gain *= 10 ** (-self.added.excess_db(senders, receivers, here, there) / 10)
+        return gain >= _least_gain(radio)
 
 
 def path_gain(radio: Radio, here: Floats, there: Floats, distance: Floats) -> Floats:

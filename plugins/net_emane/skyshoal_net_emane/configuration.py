@@ -19,6 +19,7 @@ def write_configuration(
     control_port: int,
     event_port: int,
     radio_ports: Mapping[int, int],
+    fed_losses: bool = False,
 ) -> None:
     platform = _element(
         "platform",
@@ -41,7 +42,7 @@ def write_configuration(
     nem = Element("nem")
     SubElement(nem, "transport", definition="transport.xml")
     SubElement(nem, "mac", definition="mac.xml")
-    nem.append(_element("phy", _phy(settings)))
+    nem.append(_element("phy", _phy(settings, fed_losses)))
     mac = _element("mac", _mac(settings, share), library=f"{settings.model}maclayer")
     # Never loaded, since the transport is external, but a radio must name one.
     transport = Element("transport", library="transvirtual")
@@ -59,13 +60,13 @@ def _mac(settings: EmaneSettings, share: Path) -> dict[str, object]:
     return {**own, "pcrcurveuri": (settings.curve or curve).as_uri(), **settings.mac}
 
 
-def _phy(settings: EmaneSettings) -> dict[str, object]:
+def _phy(settings: EmaneSettings, fed_losses: bool) -> dict[str, object]:
     return {
         "subid": 1,
         # With `all`, senders are noise to each other. 802.11 has a collision model of its own
         # instead, and drops every frame under `all`.
         "noisemode": "outofband" if settings.is_wifi else "all",
-        "propagationmodel": "freespace" if settings.exponent is None else "precomputed",
+        "propagationmodel": "precomputed" if fed_losses else "freespace",
         "frequency": round(settings.frequency),
         "frequencyofinterest": round(settings.frequency),
         "bandwidth": round(settings.bandwidth or (20e6 if settings.is_wifi else 1e6)),

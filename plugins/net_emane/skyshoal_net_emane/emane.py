@@ -23,8 +23,8 @@ from skyshoal.backend import (
 )
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.geo import to_geodetic
-from skyshoal_common.pathloss import path_loss_db
 from skyshoal_common.pending import PendingReceivers
+from skyshoal_common.propagation import Propagation, check_propagation
 from skyshoal_net_emane import wire
 from skyshoal_net_emane.drops import DROP_TABLES, SENT_TABLES, DropReasons, packets_sent
 from skyshoal_net_emane.emulator import START_TIMEOUT, Asking, Emulator
@@ -66,6 +66,12 @@ class Emane(Network[EmaneSettings]):
         origin = context.plan.origin
         self._origin = attrs.evolve(origin, alt=max(origin.alt, _LEAST_ALTITUDE))
         self._places = np.full((len(spec.members), 3), np.nan)
+        settings, world = spec.settings, context.world
+        self._propagation = Propagation(settings, world, settings.frequency, settings.exponent)
+        self._feeds_losses = bool(
+            settings.propagation or settings.exponent or not settings.is_plain(world)
+        )
+        """If not, EMANE works out free space for itself."""
         self._knows_rssi = not any(
             name.startswith(("fading", "fixedantenna")) for name in spec.settings.phy
         )
@@ -75,6 +81,7 @@ class Emane(Network[EmaneSettings]):
 
     @classmethod
     def check(cls, spec: NetworkSpec[EmaneSettings], plan: Plan) -> None:
+        check_propagation(spec, plan, spec.settings.frequency, spec.settings.exponent)
         if len(spec.members) > _MOST_RADIOS:
             raise SettingError(
                 "backend",
@@ -87,7 +94,9 @@ class Emane(Network[EmaneSettings]):
     def start(self) -> None:
         if not self._members:
             return
-        self._emulator.start(self.spec.settings, self._members, self.context.folder())
+        self._emulator.start(
+            self.spec.settings, self._members, self.context.folder(), self._feeds_losses
+        )
         # The control port answers before the radios run, and they lose events until they do.
         unready = list(self._members)
 
@@ -166,20 +175,20 @@ class Emane(Network[EmaneSettings]):
         self._emulator.close()
 
     def _announce_places(self) -> None:
-        settings, members = self.spec.settings, self._members
-        places = self._places = self.context.states.position[members]
+        members, positions = self._members, self.context.states.position
+        places = self._places = positions[members]
         fixes = (part.tolist() for part in to_geodetic(self._origin, *places.T))
         self._emulator.announce(wire.location_event(zip(members, *fixes, strict=True)))
-        distance = np.linalg.norm(places[:, None] - places, axis=2)
-        self._loss_db = path_loss_db(distance, settings.frequency, settings.exponent or 2).tolist()
-        if settings.exponent is not None:
-            for receiver, losses in zip(members, self._loss_db, strict=True):
+        loss_db = self._propagation.matrix_db(members, positions)
+        self._loss_db = loss_db.tolist()
+        if self._feeds_losses:
+            for receiver, losses in zip(members, loss_db.T.tolist(), strict=True):
                 event = wire.path_loss_event(receiver, zip(members, losses, strict=True))
                 self._emulator.announce(event)
 
     def _knows_everyone(self, vehicle: int) -> bool:
         names = ["LocationEventInfoTable"]
-        if self.spec.settings.exponent is not None:
+        if self._feeds_losses:
             names.append("PathlossEventInfoTable")
         _, phy = self._emulator.layers[vehicle]
         tables = self._emulator.wait(self._emulator.tables(phy, *names))

@@ -47,7 +47,13 @@ class Emulator:
         self.layers: dict[int, tuple[int, int]] = {}
         """By vehicle: the ids of its MAC and its physical layer."""
 
-    def start(self, settings: EmaneSettings, vehicles: Sequence[int], folder: Path) -> None:
+    def start(
+        self,
+        settings: EmaneSettings,
+        vehicles: Sequence[int],
+        folder: Path,
+        fed_losses: bool = False,
+    ) -> None:
         program, share = locate(settings.program)
         launcher = Launcher(
             "emane",
@@ -63,9 +69,8 @@ class Emulator:
         self._control, self._events, *radios = launcher.sockets
         self._radios = dict(zip(vehicles, radios, strict=True))
         ports = {vehicle: port_of(radio) for vehicle, radio in self._radios.items()}
-        write_configuration(
-            folder, share, settings, port_of(self._control), port_of(self._events), ports
-        )
+        control, events = port_of(self._control), port_of(self._events)
+        write_configuration(folder, share, settings, control, events, ports, fed_losses)
         launcher.run([program, PLATFORM])
         self._connect()
         self.layers = wire.read_layers(self.wait(self.ask(wire.manifest_query())))

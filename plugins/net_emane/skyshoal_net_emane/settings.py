@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from skyshoal.backend import SettingError, setting
+from skyshoal_common.propagation import PropagationSettings
 
 WIFI_RATES = tuple(1e6 * rate for rate in (1, 2, 5.5, 11, 6, 9, 12, 18, 24, 36, 48, 54))
 """In the order of EMANE's rate index, which counts from 1. The first four are 802.11b."""
@@ -25,13 +26,13 @@ _RESERVED = {
         **dict.fromkeys(("frequency", "frequencyofinterest"), "frequency"),
         "txpower": "power_dbm",
         "bandwidth": "bandwidth",
-        "propagationmodel": "exponent",
+        "propagationmodel": "propagation",
     },
 }
 
 
 @attrs.frozen
-class EmaneSettings:
+class EmaneSettings(PropagationSettings):
     model: Literal["rfpipe", "ieee80211abg"] = setting(
         "rfpipe", "EMANE's radio model. RF Pipe never waits for a clear channel."
     )

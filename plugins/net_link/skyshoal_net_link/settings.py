@@ -6,6 +6,7 @@ import attrs
 
 from skyshoal import Vec3
 from skyshoal.backend import MAX_MTU, REQUIRED, SettingError, setting
+from skyshoal_common.propagation import PropagationSettings
 
 
 @attrs.frozen
@@ -23,7 +24,7 @@ class Interferer:
 
 
 @attrs.frozen
-class LinkSettings:
+class LinkSettings(PropagationSettings):
     model: Literal["disk", "path_loss"] = setting(
         "disk", "`path_loss` gives RSSI, and uses the keys from `power_dbm` on.", live=True
     )
@@ -43,7 +44,9 @@ class LinkSettings:
     radios: dict[int, Radio] = setting(dict, "Exceptions, by vehicle id.", live=True)
     power_dbm: float = setting(20.0, "Transmit power.", least=-200, most=200, live=True)
     frequency: float = setting(2.4e9, "Carrier frequency in Hz.", least=1, live=True)
-    exponent: float = setting(2.0, "Of path loss; 2 is free space.", least=1, most=10, live=True)
+    exponent: float | None = setting(
+        None, "Of path loss; 2 if unset, or 3 under `log_distance`.", least=1, most=10, live=True
+    )
     sensitivity_dbm: float = setting(
         -85.0, "The weakest signal that is received.", least=-300, most=200, live=True
     )
@@ -66,12 +69,13 @@ class LinkSettings:
                 for field in attrs.fields(LinkSettings)
                 if field.name in _RADIO_KEYS and getattr(self, field.name) != field.default
             ]
+            changed += ["exponent"] * (self.exponent not in (None, 2))
             changed += ["radios" for radio in self.radios.values() if radio.power_dbm is not None]
             if changed:
                 raise SettingError(changed[0], 'has no effect on a disk. Add model = "path_loss".')
 
 
 _RADIO_KEYS = (
-    *("power_dbm", "frequency", "exponent", "sensitivity_dbm"),
+    *("power_dbm", "frequency", "sensitivity_dbm", "propagation", "correlated_shadowing"),
     *("shadowing_db", "fading", "rician_k_db", "interferers", "capture_db"),
 )

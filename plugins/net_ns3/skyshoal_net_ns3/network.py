@@ -28,6 +28,7 @@ class Ns3(RadioNetwork[Ns3Settings]):
 
     @classmethod
     def check(cls, spec: NetworkSpec[Ns3Settings], plan: Plan) -> None:
+        super().check(spec, plan)
         settings = spec.settings
         model.arguments(settings, cls._routing_of(spec))
         if settings.routing_tables and cls._routing_of(spec) == "none":
@@ -74,8 +75,11 @@ class Ns3(RadioNetwork[Ns3Settings]):
                 check_attributes(program, settings.attributes)
             except SettingError as error:
                 raise ScenarioError(f"networks.{self.spec.name}.{error.key}: {error}") from None
-        words = model.words({"rng_run": self._rng_run, **model.arguments(settings, self._routing)})
-        self._bridge = Bridge([program, *words], self.context.folder())
+        arguments = {"rng_run": self._rng_run, **model.arguments(self.own_settings, self._routing)}
+        if self.added:
+            arguments["most_gain_db"] = self.added.most_gain_db
+        excess_db = self.added.excess_db if self.added else None
+        self._bridge = Bridge([program, *model.words(arguments)], self.context.folder(), excess_db)
         greeting = self._bridge.join(self._members.tolist())
         self.min_delay_ns, self._ns_per_byte, self.mtu, self._reasons = greeting
         self._map_reasons()

@@ -4,7 +4,7 @@ import os
 import select
 import struct
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -21,7 +21,8 @@ _PART = struct.Struct("=QqfHB?")
 _SAMPLE = struct.Struct("=qHQQ")
 _HOP = struct.Struct("=qQHHB")
 _COST = struct.Struct("=4Q")
-_NEVER = 2**62
+_PLACE = np.dtype([("vehicle", "=u2"), ("position", "=f8", 3)])
+_NEVER, _QUESTION = 2**62, -1
 
 
 class Verb(IntEnum):
@@ -61,7 +62,14 @@ class Reply(NamedTuple):
 class Bridge:
     """Orders wait in `pending` until one needs a reply."""
 
-    def __init__(self, command: Sequence[object], folder: Path) -> None:
+    def __init__(
+        self,
+        command: Sequence[object],
+        folder: Path,
+        excess_db: Callable[..., NDArray[np.float64]] | None = None,
+    ) -> None:
+        """`excess_db` is that of `Propagation`, for a bridge that was told to ask for it."""
+        self._excess_db = excess_db
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._child = Child("the ns-3 bridge", command, folder / "bridge.log", cwd=folder, **pipes)
         assert self._child.process.stdin and self._child.process.stdout
@@ -92,7 +100,9 @@ class Bridge:
         self.order(verb, time_ns)
         self._flush()
         read = self._read
-        next_ns, fates, count, parts, samples, hops = _HEADER.unpack(read(_HEADER.size))
+        while (header := _HEADER.unpack(read(_HEADER.size)))[0] == _QUESTION:
+            self._answer(np.frombuffer(read(header[1] * _PLACE.itemsize), _PLACE))
+        next_ns, fates, count, parts, samples, hops = header
         attempts = None
         if fates:
             body = read(15 * count + _FATE.size * fates)
@@ -124,6 +134,15 @@ class Bridge:
 
     def close(self) -> None:
         self._child.stop()
+
+    def _answer(self, places: NDArray[np.void]) -> None:
+        """Gives the excess loss from the first place to each of the others."""
+        assert self._excess_db
+        vehicles, positions = places["vehicle"].astype(np.intp), places["position"].copy()
+        first = np.zeros(len(places) - 1, np.intp)
+        excess_db = self._excess_db(vehicles[first], vehicles[1:], positions[first], positions[1:])
+        self.pending += excess_db.tobytes()
+        self._flush()
 
     def _flush(self) -> None:
         while self.pending:

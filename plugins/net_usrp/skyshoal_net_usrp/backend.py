@@ -6,7 +6,6 @@ from collections import deque
 from typing import Any
 
 import attrs
-import numpy as np
 
 from skyshoal import ScenarioError
 from skyshoal.backend import (
@@ -20,7 +19,7 @@ from skyshoal.backend import (
     packet_count,
 )
 from skyshoal.scenario import NetworkSpec, Plan
-from skyshoal_common.pathloss import path_loss_db
+from skyshoal_common.propagation import Propagation, check_propagation
 from skyshoal_net_usrp.install import find_python
 from skyshoal_net_usrp.outcomes import Outcomes
 from skyshoal_net_usrp.process import WorkerProcess
@@ -52,10 +51,12 @@ class Usrp(Network[UsrpSettings]):
         self._unanswered: deque[float] = deque()
         self._lag = self._worst_lag = 0.0
         self._counts: dict[str, Any] = {}
+        self.configure(spec)
 
     @classmethod
     def check(cls, spec: NetworkSpec[UsrpSettings], plan: Plan) -> None:
         settings = spec.settings
+        check_propagation(spec, plan, settings.simulated_frequency, settings.exponent)
         for vehicle in settings.radios:
             if vehicle not in spec.members:
                 raise SettingError(f"radios.{vehicle}", "is not a vehicle of this network")
@@ -81,6 +82,13 @@ class Usrp(Network[UsrpSettings]):
         python = find_python(self.spec.settings.python)
         self._worker = WorkerProcess(python, self._setup(), self.context.folder())
         self._take([report for report in self._worker.start() if report[0] != "answer"])
+
+    def configure(self, spec: NetworkSpec[UsrpSettings]) -> None:
+        self.spec, settings = spec, spec.settings
+        self._propagation = Propagation(
+            settings, self.context.world, settings.simulated_frequency, settings.exponent
+        )
+        self._places = b""
 
     def send(self, packets: list[Send]) -> None:
         for packet in packets:
@@ -181,9 +189,10 @@ class Usrp(Network[UsrpSettings]):
 
     def _changed_levels(self) -> list[list[Any]]:
         """Orders that bring the worker's received powers up to date with the positions."""
-        settings, positions = self.spec.settings, self.context.states.position[self._local]
-        distance = np.linalg.norm(positions[:, None] - positions, axis=2)
-        loss = path_loss_db(distance, settings.simulated_frequency, settings.exponent)
+        settings, positions = self.spec.settings, self.context.states.position
+        if (places := positions[self._local].tobytes()) == self._places:
+            return []
+        self._places, loss = places, self._propagation.matrix_db(self._local, positions)
         levels = {
             vehicle: (settings.radio(vehicle).power_dbm - row).tolist()
             for vehicle, row in zip(self._local, loss, strict=True)

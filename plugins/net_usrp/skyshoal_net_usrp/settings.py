@@ -7,6 +7,7 @@ from typing import Any, Literal
 import attrs
 
 from skyshoal.backend import SettingError, setting
+from skyshoal_common.propagation import PropagationSettings
 
 _THERMAL_NOISE_DBM_PER_HZ = -174.0
 _SIMULATED_FREQUENCY = 2.4e9
@@ -28,7 +29,7 @@ class Radio:
 
 
 @attrs.frozen
-class UsrpSettings:
+class UsrpSettings(PropagationSettings):
     frontend: Literal["sim", "uhd"] = setting("sim", "Simulated air, or real USRPs.")
     frequency: float | None = setting(
         None, "Carrier in Hz. uhd has no default; sim takes 2.4e9.", least=1, most=1e12
@@ -50,8 +51,12 @@ class UsrpSettings:
     retries: int = setting(3, "With `ack`: repeats before giving up.", least=0, most=100)
     ack_timeout: float = setting(0.05, "Seconds to wait for an answer.", above=0, most=60)
     power_dbm: float = setting(0.0, "sim: transmit power.", least=-200, most=60, live=True)
-    exponent: float = setting(
-        2.0, "sim: of path loss; 2 is free space.", least=1, most=10, live=True
+    exponent: float | None = setting(
+        None,
+        "sim: of path loss; 2 if unset, or 3 under `log_distance`.",
+        least=1,
+        most=10,
+        live=True,
     )
     noise_figure_db: float = setting(8.0, "sim: the receiver's own noise.", least=0, most=100)
     oscillator_ppm: float = setting(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal_common.propagation import Propagation
 from skyshoal_common.radio import RadioSettings, radio_of
 from skyshoal_net_wifi import events, standard
 from skyshoal_net_wifi.links import Links
@@ -45,9 +46,11 @@ class Channel:
         members: Sequence[int],
         positions: NDArray[np.float64],
         seeds: NDArray[np.uint64],
+        added: Propagation | None = None,
     ) -> None:
         """`positions` and `seeds` have a row for each vehicle id. Call `set_range` next."""
         self._settings, self._members, self._positions = settings, members, positions
+        self._added = added
         rules, modes = standard.rules_of(settings), standard.modes_of(settings)
         stations = np.zeros(len(positions), STATION)
         stations["random"], stations["window"] = seeds, rules["least_window"]
@@ -76,7 +79,7 @@ class Channel:
     def set_range(self, metres: float) -> None:
         radio, fades = radio_of(self._settings), self._settings.fading != "none"
         self._links = Links(
-            radio, fades, metres, self._members, self._positions, self._air.stations
+            radio, fades, metres, self._members, self._positions, self._air.stations, self._added
         )
         self._queued_are_linked = False
 

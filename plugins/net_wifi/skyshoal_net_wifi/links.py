@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from skyshoal import BackendError
 from skyshoal_common.neighbours import Neighbours
+from skyshoal_common.propagation import Propagation
 from skyshoal_common.radio import Radio
 from skyshoal_common.radio_paths import horizon, path_gain
 from skyshoal_net_wifi.standard import linear
@@ -32,11 +33,13 @@ class Links:
         members: Sequence[int],
         positions: Floats,
         stations: Table,
+        added: Propagation | None,
     ) -> None:
         self._radio, self._members = radio, frozenset(members)
         self._positions, self._stations = positions, stations
         self._power = linear(radio.power_dbm + radio.send_gain_db + radio.receive_gain_db)
-        weakest = linear(radio.floor_dbm - _FADING_MARGIN_DB * fades)
+        self._added, self._weakest = added, linear(radio.floor_dbm - _FADING_MARGIN_DB * fades)
+        weakest = self._weakest * (linear(-added.most_gain_db) if added else 1)
         reach = min(max_range, horizon(radio, weakest / self._power))
         self._neighbours = Neighbours(members, positions, np.full(len(members), reach))
         self.table = np.empty(0, LINK)
@@ -82,14 +85,21 @@ class Links:
                 )
         counts = np.array([len(audience) >> 1 for audience in audiences])
         receivers = np.frombuffer(b"".join(audiences), np.uint16)
+        here = self._positions[senders].repeat(counts, axis=0)
+        there = np.ascontiguousarray(self._positions).take(receivers, axis=0)
+        distance, power = self._propagate(here, there)
+        if self._added:
+            rows = np.arange(len(senders)).repeat(counts)
+            excess_db = self._added.excess_db(np.take(senders, rows), receivers, here, there)
+            power *= 10 ** (-excess_db / 10)
+            kept = power >= self._weakest
+            counts = np.bincount(rows[kept], minlength=len(senders))
+            receivers, distance, power = receivers[kept], distance[kept], power[kept]
         first, last = self._used, self._used + len(receivers)
         if last > len(self.table):
             self.table = np.concatenate([self.table[:first], np.empty(2 * last - first, LINK)])
         links = self.table[first:last]
-        here = self._positions[senders].repeat(counts, axis=0)
-        there = np.ascontiguousarray(self._positions).take(receivers, axis=0)
-        links["receiver"] = receivers
-        links["distance"], links["power"] = self._propagate(here, there)
+        links["receiver"], links["distance"], links["power"] = receivers, distance, power
         ends = first + counts.cumsum()
         self._stations["first_link"][senders] = ends - counts
         self._stations["last_link"][senders] = ends

@@ -26,6 +26,7 @@ class Wifi(RadioNetwork[RadioSettings]):
 
     @classmethod
     def check(cls, spec: NetworkSpec[RadioSettings], plan: Plan) -> None:
+        super().check(spec, plan)
         if radio_of(spec.settings).standard == "802.15.4":
             raise SettingError("standard", 'wifi is 802.11 alone. For 802.15.4, use backend "ns3".')
 
@@ -35,7 +36,9 @@ class Wifi(RadioNetwork[RadioSettings]):
         spec, positions = self.spec, self.context.states.position
         draws = self.context.dice("wifi", spec.name).uniform(np.arange(len(positions)))
         seeds = (draws * 2.0**64).astype(np.uint64)
-        self._channel = Channel(spec.settings, sorted(spec.members), positions, seeds)
+        self._channel = Channel(
+            self.own_settings, sorted(spec.members), positions, seeds, self.added
+        )
         self._channel.set_range(spec.shared.range)
         self.host_latency_ns = nanoseconds(spec.settings.host_latency)
         self.min_delay_ns = self._channel.shortest_frame_ns

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <deque>
 #include <iostream>
 #include <memory>
 
@@ -62,6 +63,24 @@ bool Read(Order& order, std::vector<uint8_t>& body) {
     return std::fread(body.data(), 1, body.size(), stdin) == body.size();
 }
 
+// Takes in all up to the next order that needs a reply before it gives out any. Skyshoal is then
+// waiting, with nothing more in the pipe, and so can answer the questions of `ExcessLoss`.
+class Orders {
+  public:
+    bool Next(Order& order, std::vector<uint8_t>& body) {
+        for (bool whole = !m_batch.empty(); !whole; whole = order.verb >= Verb::ADVANCE) {
+            if (!Read(order, body)) return false;
+            m_batch.emplace_back(order, std::move(body));
+        }
+        std::tie(order, body) = std::move(m_batch.front());
+        m_batch.pop_front();
+        return true;
+    }
+
+  private:
+    std::deque<std::pair<Order, std::vector<uint8_t>>> m_batch;
+};
+
 template <typename Row>
 std::vector<Row> Rows(const std::vector<uint8_t>& body) {
     std::vector<Row> rows(body.size() / sizeof(Row));
@@ -91,7 +110,7 @@ void Serve(const Options& options) {
     std::vector<uint8_t> body;
     if (!Read(order, body)) return;
     Reply reply;
-    Medium medium(options, Rows<uint16_t>(body));
+    Medium medium(options, Rows<uint16_t>(body), out);
     Flights flights(medium, reply);
     std::unique_ptr<Radio> radio;
     if (options.at("standard") == "802.15.4") {
@@ -109,7 +128,7 @@ void Serve(const Options& options) {
                  medium.stations.front().device->GetMtu() - HEADER_BYTES, REASON_NAMES);
     std::fflush(out);
 
-    while (Read(order, body)) {
+    for (Orders orders; orders.Next(order, body);) {
         // The first positions and range must be in place before the events of time zero.
         if (order.timeNs || order.verb > Verb::RANGE) Stepper::RunThrough(order.timeNs);
         switch (order.verb) {

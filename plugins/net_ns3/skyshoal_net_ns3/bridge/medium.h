@@ -10,6 +10,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "excess.h"
 #include "releases.h"
 #include "stepper.h"
 
@@ -56,16 +57,12 @@ struct Station {
     int64_t FirstStream() const { return 100 * int64_t{vehicle}; }
 };
 
-struct Listener {
-    uint32_t station;
-    double powerDbm;
-    Time delay;
-};
-
 class Medium {
   public:
-    Medium(const Options& options, const std::vector<uint16_t>& vehicles)
-        : m_tracks(vehicles.size()), m_byDistanceAlone(options.Number("by_distance_alone")) {
+    Medium(const Options& options, const std::vector<uint16_t>& vehicles, FILE* out)
+        : m_tracks(vehicles.size()),
+          m_excess(options, vehicles, out),
+          m_byDistanceAlone(options.Number("by_distance_alone")) {
         for (uint16_t vehicle : vehicles) {
             Station station{vehicle, CreateObject<Node>(),
                             CreateObject<Follower>(&m_tracks[stations.size()])};
@@ -92,6 +89,7 @@ class Medium {
             // An unchanged row is from a backend that has not stepped, so keep its time.
             if (states[index] != m_tracks[index].state) m_tracks[index] = {states[index], NowNs()};
         }
+        m_excess.Move(states);
     }
 
     // Those whom a frame reaches at `floorDbm` or more. ns-3's own channels schedule an event
@@ -109,17 +107,19 @@ class Medium {
             if (squared >= silentFrom || squared > range * range || index == sender) continue;
             const auto &from = stations[sender].mobility, &to = stations[index].mobility;
             double heardDbm = m_loss->CalcRxPower(powerDbm, from, to);
-            if (heardDbm >= floorDbm) {
+            if (heardDbm + m_excess.mostGainDb >= floorDbm) {
                 m_audience.push_back({index, heardDbm, m_delay->GetDelay(from, to)});
             } else if (m_byDistanceAlone) {
                 silentFrom = squared;
             }
         }
+        m_excess.Apply(sender, m_audience, floorDbm);
         return m_audience;
     }
 
   private:
     std::vector<Track> m_tracks;
+    ExcessLoss m_excess;
     std::map<uint16_t, uint32_t> m_index;
     Ptr<PropagationLossModel> m_loss;
     Ptr<PropagationDelayModel> m_delay = CreateObject<ConstantSpeedPropagationDelayModel>();

@@ -10,6 +10,7 @@
 namespace skyshoal {
 
 constexpr int64_t NEVER = int64_t{1} << 62;
+constexpr int64_t QUESTION = -1;  // in place of `nextDeliveryNs`: `fates` times `Place` follow
 constexpr uint16_t EVERYONE = 0;
 
 enum class Verb : uint8_t { JOIN, MOVE, RANGE, SEND, SWITCH, ADVANCE, FINISH };
@@ -65,6 +66,11 @@ struct Hop {  // one that a routed packet has tried
     uint64_t packet;
     uint16_t sender, receiver;
     Reason reason;
+};
+
+struct Place {  // the answer is a double, in dB, from the first place to each of the others
+    uint16_t vehicle;
+    double east, north, up;
 };
 
 struct RoutingCost {  // follows the reply to FINISH
