@@ -208,6 +208,6 @@ def test_bad_keys_are_refused_before_the_run(run, scenario, network, keys, messa
 
 
 @pytest.mark.parametrize("network", LOCKSTEP)
-def test_a_model_that_fails_later_fails_the_run_and_names_its_line(run, scenario, network):
+def test_a_model_that_fails_later_names_its_line(run, scenario, network):
     with pytest.raises(skyshoal.RunFailed, match=r"(?s)mine.py.*line 15.*ZeroDivisionError"):
         run(scenario(network, propagation="mine.py:late_fault"))

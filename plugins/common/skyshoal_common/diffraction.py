@@ -24,7 +24,7 @@ def obstruction_db(paths: Paths, wall_loss_db: float, terrain_only: bool = False
     level = np.maximum(paths.level_distance, 1e-6)
     intrusion = np.array(nearest)
     intrusion[hidden] = level[hidden] * np.sqrt(rise[hidden] * fall[hidden])
-    distance = np.maximum(paths.distance, 1e-3)
+    distance = paths.distance
     # The intrusion is upright, and the formula wants it square to the path.
     tilt = level / distance
     over = knife_edge_db(intrusion * tilt * np.sqrt(2 / (paths.wavelength * distance)))

@@ -41,8 +41,9 @@ class Paths:
 
     @cached_property
     def distance(self) -> Floats:
+        """At least a millimetre, so that its logarithm is finite."""
         east, north, up = (self.end - self.start).T
-        return np.asarray(np.sqrt(east * east + north * north + up * up))
+        return np.asarray(np.sqrt(east * east + north * north + up * up).clip(1e-3))
 
     @cached_property
     def level_distance(self) -> Floats:

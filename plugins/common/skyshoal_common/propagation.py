@@ -120,7 +120,7 @@ class Propagation:
         if shadowing := settings.correlated_shadowing:
             draws = paths.normal("shadowing", shadowing.distance)
             loss = loss + shadowing.deviation_db * draws.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        return np.minimum(loss, _MOST_LOSS_DB)
+        return loss.clip(0, _MOST_LOSS_DB)
 
     def _ask_model(self, paths: Paths) -> Floats:
         model = f"the propagation model {self._name}"

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from skyshoal.backend import SECOND, Network, Outcomes, Packets, Send, SettingError, packet_source
 from skyshoal.packets import flow_destination
 from skyshoal.scenario import NetworkSpec, Plan
+from skyshoal_common.paths import Ids, antennas
+from skyshoal_common.propagation import check_propagation
 from skyshoal_net_link.load import LoadWatch
-from skyshoal_net_link.propagation import Propagation
 from skyshoal_net_link.reach import InReach, as_bytes, listed_links
 from skyshoal_net_link.settings import LinkSettings
+from skyshoal_net_link.signals import Signals
 
 
 class Link(Network[LinkSettings]):
@@ -24,6 +26,7 @@ class Link(Network[LinkSettings]):
 
     @classmethod
     def check(cls, spec: NetworkSpec[LinkSettings], plan: Plan) -> None:
+        check_propagation(spec, plan, spec.settings.frequency, spec.settings.exponent)
         pairs = spec.settings.topology or ()
         named = {"radios": set(spec.settings.radios), "topology": {v for p in pairs for v in p}}
         for key, vehicles in named.items():
@@ -46,20 +49,20 @@ class Link(Network[LinkSettings]):
         for vehicle, radio in settings.radios.items():
             if radio.range is not None:
                 self._range[vehicle] = radio.range
-        self._propagation = None
+        self._signals = None
         reach = usual_reach = self._range
         if settings.model == "path_loss":
-            self._propagation = Propagation(settings, spec.name, context)
-            reach = np.minimum(reach, self._propagation.horizon())
-            usual_reach = np.minimum(reach, self._propagation.reach())
-        self._usual_reach = usual_reach
+            self._signals = Signals(settings, spec.name, context)
+            reach = np.minimum(reach, self._signals.horizon())
+            usual_reach = np.minimum(reach, self._signals.reach())
         # The links of a `topology` are not taken to share a channel.
         self._load.configure(usual_reach if settings.topology is None else None, settings.bitrate)
         self._links = None
         if settings.topology is not None:
             self._links = {pair for pair in settings.topology if pair[0] != pair[1]}
+        self._blocks = not self._signals and settings.is_obstructed(context.world)
         self._by_attempt = bool(
-            self._propagation or settings.bit_error_rate or self._links is not None
+            self._signals or self._blocks or settings.bit_error_rate or self._links is not None
         )
         unicast_reach = None if self._by_attempt or np.isinf(reach).all() else reach
         self._in_reach = InReach(spec.members, context.states.position, reach, unicast_reach)
@@ -72,16 +75,29 @@ class Link(Network[LinkSettings]):
             self._positions[:] = self.context.states.position
 
     def reach(self) -> float:
-        return float(self._usual_reach.max())
+        signals = self._signals
+        return float(np.minimum(self._range, signals.steady_reach() if signals else np.inf).max())
 
     def connects(self, senders: NDArray[np.intp], receivers: NDArray[np.intp]) -> NDArray[np.bool_]:
         position = self.context.states.position
         distance = np.linalg.norm(position[senders] - position[receivers], axis=1)
-        linked = super().connects(senders, receivers) & (distance <= self._usual_reach[senders])
+        linked: NDArray[np.bool_] = distance <= self._range[senders]
+        if self._signals:
+            signal_dbm = self._signals.steady_dbm(senders, receivers, distance)
+            linked &= signal_dbm >= self.spec.settings.sensitivity_dbm
+        if self._blocks:
+            linked &= ~self._blocked(senders, receivers)
         if self._links is not None:
             pairs = zip(senders.tolist(), receivers.tolist(), strict=True)
             linked &= np.fromiter(map(self._links.__contains__, pairs), bool, len(senders))
         return linked
+
+    def _blocked(self, senders: Ids, receivers: Ids) -> NDArray[np.bool_]:
+        world, positions = self.context.world, self._positions
+        starts, ends = (
+            antennas(world, positions.take(each, axis=0)) for each in (senders, receivers)
+        )
+        return world.blocked(starts, ends)
 
     def set_radio(self, vehicle: int, on: bool) -> None:
         if not on and self._queued[vehicle]:
@@ -163,12 +179,14 @@ class Link(Network[LinkSettings]):
         losses: list[tuple[NDArray[np.bool_], str]] = [
             (distance > self._range.take(source), "out_of_range")
         ]
+        if self._blocks:
+            losses.append((self._blocked(source, receiver), "blocked"))
         rssi = None
-        if self._propagation:
-            rssi = self._propagation.rssi_dbm(source, distance, key)
+        if self._signals:
+            rssi = self._signals.rssi_dbm(source, receiver, distance, key)
             losses.append((rssi < settings.sensitivity_dbm, "weak_signal"))
             if settings.interferers:
-                losses.append((self._propagation.jammed(receiver, rssi), "interference"))
+                losses.append((self._signals.jammed(receiver, rssi), "interference"))
         if settings.bit_error_rate:
             intact = (1 - settings.bit_error_rate) ** (8 * rows["size"])
             losses.append((self._bit_dice.uniform(key) > np.repeat(intact, counts), "bit_error"))

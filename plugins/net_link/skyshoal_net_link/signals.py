@@ -49,7 +49,9 @@ class Signals:
         if self._by_distance:  # which spares gathering the positions
             loss = path_loss_db(distance, settings.frequency, settings.exponent or 2.0)
         else:
-            loss = self._paths.loss_db(source, receiver, positions[source], positions[receiver])
+            loss, (real,) = np.zeros(len(receiver)), receiver.nonzero()  # 0 stands for nobody
+            ones, others = source[real], receiver[real]
+            loss[real] = self._paths.loss_db(ones, others, positions[ones], positions[others])
         return np.asarray(self._power_dbm[source] - loss)
 
     def rssi_dbm(
