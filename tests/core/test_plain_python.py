@@ -106,6 +106,17 @@ def test_constants_and_caches_leave_the_flag(outcome):
     assert outcome(body, top, count=2).summary["reproducible"]
 
 
+def test_numba_compiles_functions_however_they_reach_it(outcome):
+    loop = "\n  t = 0.0\n  for x in v: t += x\n  return t\n"
+    top = (
+        "import numba\nfrom numba import njit as fast\nquick = numba.njit(fastmath=True)\n"
+        f"@fast\ndef a(v):{loop}@quick\ndef b(v):{loop}def c(v):{loop}"
+        f"@numba.experimental.jitclass([])\nclass D:\n def __init__(s): pass\n def d(s, v):{loop}"
+    )
+    body = "return [f(np.arange(4)) for f in (a, b, quick(c), D().d, fast(lambda v: [6].pop()))]"
+    assert outcome(body, top).results[1] == [6.0] * 5
+
+
 def test_an_address_in_a_result_clears_the_flag(outcome):
     assert "address" in outcome("return str(Track(1))").summary["not_reproducible"][0]
 

@@ -64,6 +64,17 @@ def rewritten(function: FunctionType) -> CodeType | None:
     return _rewritten(source_of(function), function.__code__.co_filename).get(function.__code__)
 
 
+def restore(target: Any) -> None:
+    """Gives a function, or a class's methods, the code that plain Python would have compiled."""
+    for each in vars(target).values() if isinstance(target, type) else [target]:
+        function = getattr(each, "fget", None) or getattr(each, "__func__", each)
+        if isinstance(function, FunctionType):
+            code = function.__code__
+            linecache.checkcache(code.co_filename)  # it may have been edited since the last run
+            pairs = _rewritten(source_of(function), code.co_filename).items()
+            function.__code__ = next((plain for plain, changed in pairs if changed == code), code)
+
+
 @lru_cache(maxsize=32)
 def _rewritten(source: str, filename: str) -> dict[CodeType, CodeType]:
     try:

@@ -88,6 +88,9 @@ class Monitor:
             self._generators[key] = kind(seed if kind is random.Random else divmod(seed, 2**32))
         return self._generators[key]
 
+    def restore(self, target: Any) -> None:
+        functions.restore(target)
+
     def check_globals(self) -> None:
         for place in self.shared_state.changed() if self.shared_state else ():
             self.give_reason(

@@ -49,6 +49,7 @@ class _Rewriter(ast.NodeTransformer):
         self._compiled: set[str] = set()
         """Functions that go to numba or the like, which could not call our functions."""
         self._only_compared: set[ast.AST] = set()
+        self._compilers: set[str] = set()
         self._only_peeked: set[ast.AST] = set()
         self._set_names: set[str] = set()
         """Variables and attributes that are somewhere given a set, or annotated as one."""
@@ -75,6 +76,8 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Assign([target, *_], value) | ast.AnnAssign(target, value):
                 if self._looks_like_a_set(value):
                     self._set_names.add(_last_name(target))
+                elif isinstance(target, ast.Name) and self._may_compile(value):
+                    self._compilers.add(target.id)
             case ast.arg(name, ast.expr() as annotation) if self._looks_like_a_set(annotation):
                 self._set_names.add(name)
             case ast.Compare(left, [ast.In() | ast.NotIn() | ast.Eq() | ast.NotEq()], [right]):
@@ -125,7 +128,19 @@ class _Rewriter(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         if node.name in self._compiled or node.name == "__hash__":
             return node
-        return self.generic_visit(node)
+        return self.visit_ClassDef(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef | ast.FunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        node.decorator_list = [_ask("compiler", each) for each in node.decorator_list]
+        return node
+
+    def _may_compile(self, node: ast.AST) -> bool:
+        """True of `njit`, of `njit(fastmath=True)`, and of a name given to either."""
+        if isinstance(node, ast.Call):
+            return self._may_compile(node.func)
+        name = self._full_name(node)
+        return name in self._compilers or bool(_COMPILER.search(name))
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
         self.generic_visit(node)
@@ -181,9 +196,12 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = self._full_name(node.func)
         method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
+        may_compile = node.args and self._may_compile(node.func)
         self.generic_visit(node)
         arguments: list[Any] = node.args
-        if name in stand_ins.GENERATOR_MAKERS or (
+        if may_compile and method not in _METHODS:
+            node.func = _ask("compiler", node.func)
+        elif name in stand_ins.GENERATOR_MAKERS or (
             name in ("id", "hash") and node not in self._only_compared
         ):
             node.func = _ask("stand_in", node.func, name)

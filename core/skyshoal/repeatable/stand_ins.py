@@ -42,6 +42,7 @@ class Run(Protocol):
     def vehicle(self) -> int: ...
     def generator(self, kind: type) -> Any: ...
     def report(self, what: str) -> None: ...
+    def restore(self, target: Any) -> None: ...
 
 
 current: Run | None = None
@@ -135,6 +136,20 @@ def printable(value: Any) -> Any:
 
 class _Text(str):
     __repr__ = str.__str__
+
+
+def compiler(function: Any) -> Any:
+    """`function`, which may be numba's. That reads bytecode, and could not call these functions."""
+    run, module = current, getattr(getattr(function, "func", function), "__module__", None)
+    if run is None or not str(module).startswith("numba."):
+        return function
+
+    def compile_plain(*args: Any, **options: Any) -> Any:
+        if args:
+            run.restore(args[0])
+        return function(*args, **options)
+
+    return compile_plain
 
 
 def has_stand_in(name: str) -> bool:
