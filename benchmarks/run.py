@@ -6,7 +6,7 @@ from pathlib import Path
 
 NAMES = [
     *("swarm", "styles", "commands", "wifi", "ns3", "ardupilot", "underwater", "usrp", "emane"),
-    *("routing", "link_simulator", "viewer", "sweep", "planner", "shares"),
+    *("px4", "routing", "link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 
 print("| Workload and method | Target | Measured | |\n|---|---|---|---|", flush=True)

@@ -16,16 +16,17 @@ from skyshoal_sim_mavlink.px4_sitl import Px4Settings
 
 POSITION, OFFBOARD, STABILIZED = 3 << 16, 6 << 16, 7 << 16
 HOLD, RETURN, LAND = (4 << 16 | sub << 24 for sub in (3, 5, 6))
+STREAMS = {"none": "-m custom", "onboard": "-m onboard", "normal": ""}
 
 
 class Px4Sitl(Sitl):
     """`streams` is PX4's name for a set of them. Its heartbeats come once a second, as in life."""
 
-    def __init__(self, parameters, folder, cleanup, streams="custom"):
+    def __init__(self, parameters, folder, cleanup, streams="none"):
         station = px4_launch.TerminalPort()
         cleanup.callback(station.close)
         links = (
-            f"mavlink start -d {{port}} -b 921600 -Z -m {streams}\n"
+            f"mavlink start -d {{port}} -b 921600 -Z {STREAMS[streams]}\n"
             f"mavlink start -d {station.path} -b 921600 -Z -m custom\n"
             f"mavlink stream -d {station.path} -s HEARTBEAT -r 25"
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import skyshoal
 from skyshoal import RunFailed, Scenario, ScenarioError
 from skyshoal.backend import Phase
 from skyshoal.testing import VehicleContract
@@ -57,12 +58,17 @@ class TestContract(VehicleContract):
     lockstep = False
 
 
-def test_the_relay_by_one_key_in_a_folder_with_spaces(run, read_tlog, tmp_path):
+def test_the_relay_by_one_key_in_a_folder_with_spaces(read_tlog, tmp_path):
     changes = {"vehicles.0.backend": "px4", "vehicles.0.loop_rate": 100}
-    result = run("relay", set=changes, out=tmp_path / "my runs: $HOME")
+    result = skyshoal.run("relay", set=changes, out=tmp_path / "my runs: $HOME")
     assert not result.summary["reproducible"] and not result.summary["warnings"]
-    assert all(entry["distance"] == pytest.approx(15, abs=1.5) for entry in result.vehicles.values())
-    assert {each.get_srcSystem() for each in read_tlog(result.folder / "vehicle-3.tlog")} == {3, 255}
+    assert all(
+        entry["distance"] == pytest.approx(15, abs=1.5) for entry in result.vehicles.values()
+    )
+    assert {each.get_srcSystem() for each in read_tlog(result.folder / "vehicle-3.tlog")} == {
+        3,
+        255,
+    }
     assert not [path for path in result.folder.rglob("*") if path.is_symlink()]
 
 
@@ -80,7 +86,7 @@ def test_it_knows_its_place_and_heading_anywhere(run, origin):
         await me.land()
         return me.position.distance((2970, -2000, 0))
 
-    group = {"agent": agent, "position": [3000, -2000, 0], "heading": 120, **QUICK}
+    group = {"agent": agent, "position": [3000, -2000, 0], "heading": math.radians(120), **QUICK}
     assert run(Scenario(origin=origin, duration=90, vehicles=[group])).results[1] < 0.4
 
 

@@ -25,7 +25,7 @@ TARGET = "SET_POSITION_TARGET_GLOBAL_INT"
 def fields(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
 
-        def make(streams="custom", **parameters):
+        def make(streams="none", **parameters):
             copter = Px4Sitl(parameters, tmp_path_factory.mktemp("px4"), cleanup, streams)
             return cleanup.enter_context(Px4Field(copter).connected())
 

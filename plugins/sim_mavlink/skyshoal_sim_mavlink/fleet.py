@@ -231,8 +231,8 @@ def _readings(firmware: Firmware) -> tuple[float, ...]:
         *(place.lat / 1e7, place.lon / 1e7, firmware.height),
         *firmware.velocity,
         *(attitude.yaw % math.tau, attitude.roll, attitude.pitch),
-        # What it does not measure is -1 or 65535. ArduPilot gives 0 V with no battery monitor.
-        math.nan if power.current_battery == -1 else power.current_battery / 100,
+        # What it does not measure is -1 or 65535. PX4 gives -1 A, and ArduPilot 0 V.
+        math.nan if power.current_battery in (-1, -100) else power.current_battery / 100,
         power.voltage_battery % 65535 / 1000 or math.nan,
         math.nan if power.battery_remaining < 0 else power.battery_remaining / 100,
         barometer.press_abs * 100 if barometer else math.nan,

@@ -25,6 +25,7 @@ STATION_SYSTEM = 255
 
 _MARKER = re.compile(b"[\xfd\xfe]")
 _SHORTEST_FRAME, _SIGNATURE = 8, 13
+_MOST_LOST = 8
 _MOST_READS = 1000
 _PROBES_KEPT = 64
 _SIGNING_EPOCH = 1_420_070_400
@@ -111,6 +112,8 @@ class Link:
         self._sequences: dict[int, int] = {}
         self._done_at: dict[Hashable, float] = {}
         self._pending = bytearray()
+        self._last_numbers: dict[tuple[int, int], int] = {}
+        """The latest sequence number of each system and component."""
         if key:
             self._encoder.signing.secret_key = self._verifier.signing.secret_key = key
             self._encoder.signing.sign_outgoing = True
@@ -156,15 +159,31 @@ class Link:
                 return
             if length and (message := self._decode(pending[:length])):
                 del pending[:length]
+                self._last_numbers[message.get_srcSystem(), message.get_srcComponent()] = (
+                    message.get_seq()
+                )
                 if self._authentic(message):
                     yield message
                 else:
                     self.unsigned += 1
+            elif length and self._is_of_another_dialect(pending):
+                del pending[:length]
             else:
                 marker = _MARKER.search(pending, 1)
                 skipped = marker.start() if marker else len(pending)
                 self.garbage += skipped
                 del pending[:skipped]
+
+    def _is_of_another_dialect(self, frame: bytearray) -> bool:
+        """PX4 sends such. We cannot test their checksums, but noise keeps no sender's count."""
+        number, system, component = frame[4:7]
+        last = self._last_numbers.get((system, component))
+        kind = int.from_bytes(frame[7:10], "little")
+        if frame[0] != mav.PROTOCOL_MARKER_V2 or kind in mav.mavlink_map or last is None:
+            return False
+        if follows := 0 < (number - last) % 256 <= _MOST_LOST:
+            self._last_numbers[system, component] = number
+        return follows
 
     def _authentic(self, message: Message) -> bool:
         signing = self._verifier.signing

@@ -20,8 +20,6 @@ from skyshoal_sim_mavlink.vehicle import Vehicle
 
 
 class Px4(Simulated[Px4Settings]):
-    reproducible = False
-
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[Px4Settings]], plan: Plan) -> None:
         px4_sitl.find_binary(group[0].settings)
@@ -38,6 +36,7 @@ class Px4(Simulated[Px4Settings]):
 
     def start(self) -> None:
         specs, context = self.vehicles, self.context
+        context.not_reproducible("PX4's threads race, so its flights differ by centimetres")
         launched = [self._launch(spec) for spec in specs]
         winds = [spec.settings.wind for spec in specs]
         physics = self.quadrotors(winds, 1 / specs[0].settings.loop_rate)

@@ -137,6 +137,10 @@ class Px4Copter(Multicopter):
         if not (self.autopilot.armed and self.is_guided):
             self._stand_still()
             yield from self.autopilot.wait(_WARM_UP)
+        yield from self.enter(self.guided)
+        if not self.autopilot.armed:
+            # A refusal says only that some check has failed. This makes it say which.
+            self.autopilot.send(long_command(mav.MAV_CMD_RUN_PREARM_CHECKS))
         yield from super().arm(mode)
 
     def disarm(self) -> Task[None]:
