@@ -143,7 +143,7 @@ class ScenarioKey(NamedTuple):
     """The type of its value: a settings class, a list of them, `float` and so on."""
     apply: Ref = None
     """A function from `Plan` to `Plan`, called once if the scenario uses the key. It may move
-    vehicles, for instance, or raise `ScenarioError`."""
+    vehicles, for instance, or raise `ScenarioError`. Those of top-level tables come last."""
     defaults: Mapping[str, Any] = {}
     """Defaults for the other keys of a group or network that has this one."""
     task: Ref = None

@@ -22,7 +22,9 @@ BACKGROUND = "-"
 STEER, VELOCITY = 1, 2
 
 Point = tuple[float, float, float]
-Action = Literal["takeoff", "goto", "path", "steer", "velocity", "land", "hold", "arm", "disarm"]
+Action = Literal[
+    "takeoff", "goto", "path", "steer", "velocity", "land", "hold", "arm", "disarm", "recharge"
+]
 
 
 def nanoseconds(seconds: float) -> int:
@@ -91,7 +93,8 @@ class Command(msgspec.Struct, array_like=True, gc=False):
     vehicle: int
     action: Action
     target: Point = (0.0, 0.0, 0.0)
-    """A position, or a velocity. For a takeoff, `target[2]` is the `up` to reach."""
+    """A position, or a velocity. For a takeoff, `target[2]` is the `up` to reach, and for a
+    recharge the share of the battery."""
     rate: float | None = None
     """A horizontal speed; with a velocity, a yaw rate in rad/s. `None` is the vehicle's own."""
     ticket: int = 0
@@ -191,6 +194,8 @@ class Readings(msgspec.Struct, array_like=True, gc=False):
     fields: tuple[str, ...]
     vehicles: bytes
     table: bytes
+    lists: dict[str, bytes] = {}
+    """A packed `Listing` for each field that is a list. `table` has their lengths."""
 
 
 class Commands(msgspec.Struct, array_like=True, gc=False):

@@ -10,6 +10,7 @@ def skyshoal_components() -> list[ComponentKind]:
     return [
         ComponentKind("events", "skyshoal.components.events:EventScheduler"),
         ComponentKind("vehicles", "skyshoal.components.vehicles:VehicleRunner"),
+        ComponentKind("sensors", "skyshoal.components.sensors:SensorRunner"),
         ComponentKind("networks", "skyshoal.components.networks:NetworkRunner"),
     ]
 

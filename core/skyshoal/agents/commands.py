@@ -290,4 +290,4 @@ def finite(values: Sequence[float]) -> Point:
 
 
 _ARMED = float(Phase.ARMED)
-_FROM_THE_GROUND: tuple[Action, ...] = ("takeoff", "land", "hold")
+_FROM_THE_GROUND: tuple[Action, ...] = ("takeoff", "land", "hold", "recharge")

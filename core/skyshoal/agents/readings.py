@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.backend import Listing
 from skyshoal.messages import SECOND, Readings
 
 
@@ -17,6 +18,16 @@ class _Feed:
         self.kind = namedtuple("Reading", (*readings.fields, "time"))  # type: ignore[misc]
         self.row = struct.Struct(f"{len(readings.fields)}d")
         self.latest = readings
+        self.unpacked: dict[int, list[list[Any]]] = {}
+
+    def lists(self) -> dict[int, list[list[Any]]]:
+        """Each vehicle's list, by the place of its field."""
+        if not self.unpacked:
+            latest = self.latest
+            count = len(latest.table) // self.row.size
+            for field, packed in latest.lists.items():
+                self.unpacked[latest.fields.index(field)] = Listing.unpack(packed).lists(count)
+        return self.unpacked
 
 
 class LatestReadings:
@@ -30,14 +41,19 @@ class LatestReadings:
             feed = self._feeds[key] = _Feed(readings)
             for row, vehicle in enumerate(memoryview(readings.vehicles).cast("H")):
                 self._places[vehicle, readings.sensor] = feed, row * feed.row.size
-        self._feeds[key].latest = readings
+        feed = self._feeds[key]
+        feed.latest, feed.unpacked = readings, {}
 
     def read(self, vehicle: int, sensor: str) -> Any:
         """None if the vehicle has no such sensor."""
         if (vehicle, sensor) not in self._places:
             return None
         feed, offset = self._places[vehicle, sensor]
-        values = feed.row.unpack_from(feed.latest.table, offset)
+        values: Any = feed.row.unpack_from(feed.latest.table, offset)
+        if feed.latest.lists:
+            values = list(values)
+            for field, lists in feed.lists().items():
+                values[field] = list(lists[offset // feed.row.size])
         return tuple.__new__(feed.kind, (*values, feed.latest.time_ns / SECOND))
 
     def read_many(self, vehicles: NDArray[np.int64], sensor: str) -> Any:
@@ -47,5 +63,8 @@ class LatestReadings:
         feed = place[0]
         ids = np.frombuffer(feed.latest.vehicles, np.uint16)
         table = np.frombuffer(feed.latest.table).reshape(len(ids), -1)
-        columns = table.take(ids.searchsorted(vehicles), axis=0).T
+        rows = ids.searchsorted(vehicles)
+        columns: list[Any] = list(table.take(rows, axis=0).T)
+        for field, lists in feed.lists().items():
+            columns[field] = [list(lists[row]) for row in rows.tolist()]
         return tuple.__new__(feed.kind, (*columns, feed.latest.time_ns / SECOND))

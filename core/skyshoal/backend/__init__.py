@@ -4,6 +4,7 @@ from skyshoal.backend.component import Component
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.layer import Below, Layer
 from skyshoal.backend.ledger import Ledger
+from skyshoal.backend.listing import Listing
 from skyshoal.backend.network import Network, NetworkContext
 from skyshoal.backend.observer import Block, Control, Observer
 from skyshoal.backend.sensor import Sensor, SensorSettings
@@ -24,6 +25,7 @@ from skyshoal.messages import (
     Extra,
     Fate,
     Phase,
+    Readings,
     Ready,
     Send,
     StateBatch,
@@ -58,12 +60,14 @@ __all__ = [
     "Fate",
     "Layer",
     "Ledger",
+    "Listing",
     "Network",
     "NetworkContext",
     "Observer",
     "Outcomes",
     "Packets",
     "Phase",
+    "Readings",
     "Ready",
     "Role",
     "RunInfo",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skyshoal.backend.context import Context
 from skyshoal.backend.life_cycle import LifeCycle
+from skyshoal.backend.listing import Listing
 from skyshoal.backend.states import States
 from skyshoal.settings import setting
 
@@ -32,6 +33,11 @@ class Sensor(LifeCycle, ABC, Generic[S]):
 
     fields: tuple[str, ...]
     """The names of a reading's values. Agents also get `time`."""
+    sees_others = False
+    """True if it reads `everyone`. It then serves all its vehicles at once, on any backends."""
+    everyone: States
+    """From `start` on, the latest states by vehicle id. Row 0 has the position NaN, as does any
+    vehicle that this run does not host."""
 
     def __init__(
         self, name: str, settings: S, vehicles: NDArray[np.uint16], context: Context
@@ -40,8 +46,8 @@ class Sensor(LifeCycle, ABC, Generic[S]):
         self._dice = context.dice("sensor", name)
 
     @abstractmethod
-    def read(self, states: States) -> Sequence[NDArray[np.float64]]:
-        """One array for each of `fields`, with an entry for each of `vehicles`."""
+    def read(self, states: States) -> Sequence[NDArray[np.float64] | Listing]:
+        """For each of `fields`, an array with an entry for each of `vehicles`, or a `Listing`."""
 
     def noise(self, deviation: float, channel: int = 0) -> NDArray[np.float64]:
         """Seeded Gaussian noise for this reading, independent between vehicles and channels."""

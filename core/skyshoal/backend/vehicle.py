@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skyshoal.backend.context import Context, RunInfo
 from skyshoal.backend.life_cycle import LifeCycle
 from skyshoal.backend.states import States
-from skyshoal.messages import Abilities, Command, Extra
+from skyshoal.messages import Abilities, Command, Extra, Phase
 from skyshoal.scenario import Plan, VehicleSpec
 
 S = TypeVar("S")
@@ -50,6 +50,7 @@ class Simulator(LifeCycle, ABC, Generic[S]):
 
     A simulator sees the actions takeoff, steer, velocity, land, hold, arm and disarm. The kernel
     turns `goto` and paths into `steer`, and judges from `states` when a command is done.
+    One that lists "recharge" among its capabilities also sees that action.
     A `steer` goes in a straight line, height included.
     The class attributes may be changed up to the end of `start`.
     """
@@ -64,6 +65,8 @@ class Simulator(LifeCycle, ABC, Generic[S]):
     """True if it has `retarget`."""
     takes_velocities = False
     """True if it has `set_velocities`."""
+    follows_ground = False
+    """True if its vehicles rest on `context.world.support`. Takeoffs then count from there."""
 
     def __init__(self, vehicles: Sequence[VehicleSpec[S]], context: VehicleContext) -> None:
         self.vehicles, self.context, self.states = vehicles, context, context.states
@@ -116,6 +119,13 @@ class Simulator(LifeCycle, ABC, Generic[S]):
     @abstractmethod
     def kill(self, vehicle: int) -> None:
         """Cuts the vehicle's power for good. Called just after a `step`."""
+
+    def crash(self, vehicle: int, place: NDArray[np.float64]) -> None:
+        """Stops the vehicle, or its wreck, where it hit the world. Called just after a `step`."""
+        row = self.context.rows[vehicle]
+        self.states.position[row], self.states.velocity[row] = place, 0
+        if self.states.phase[row] != Phase.DEAD:
+            self.kill(vehicle)
 
     def on_extra(self, extra: Extra) -> None:
         """A message from a `Capability` named in `abilities`, given just before a `step`."""

@@ -1,5 +1,6 @@
 """The interface of the world that vehicles, radios and sensors share."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from skyshoal.hooks import resolve
 from skyshoal.scenario import Plan
+from skyshoal.vec import Vec3
+
+_HALVINGS = 24
 
 
 class Skyline(NamedTuple):
@@ -32,6 +36,11 @@ class World:
 
     empty = True
     """True if the ground is level at 0 and nothing stands on it, so that nobody need ask."""
+    water = False
+    """True if water fills all below up = 0, so that the terrain there is a sea floor."""
+    lowest = 0.0
+    """The least `support` anywhere."""
+    chargers: Sequence[Vec3] = ()
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -44,9 +53,36 @@ class World:
         """The `up` of the highest solid thing at each point: a roof, or else the terrain."""
         return self.ground(points)
 
+    def support(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The `up` at which an aircraft, rover or boat rests: on the surface, or on the water."""
+        return np.maximum(self.surface(points), 0.0) if self.water else self.surface(points)
+
     def blocked(self, starts: ArrayLike, ends: ArrayLike) -> NDArray[np.bool_]:
         """Whether anything solid lies on each straight line."""
         return np.zeros(np.shape(starts)[:-1], bool)
+
+    def first_hit(self, starts: ArrayLike, ends: ArrayLike) -> NDArray[np.float64]:
+        """The share of each line, from 0 to 1, at which it is blocked. Infinite if it is clear."""
+        step = np.subtract(ends, starts)
+        starts = np.broadcast_to(starts, step.shape)
+        shares = np.ones(step.shape[:-1])
+        if (blocked := self.blocked(starts, starts + step)).any():
+            for halving in range(1, _HALVINGS):
+                shorter = shares - 0.5**halving
+                still = self.blocked(starts, starts + step * shorter[..., None])
+                shares = np.where(still, shorter, shares)
+        return np.where(blocked, shares, np.inf)
+
+    def charging_power(self, point: Sequence[float]) -> float:
+        """The watts that a vehicle gets which rests there; 0 away from the chargers."""
+        return 0.0
+
+    def target_tracks(self) -> Callable[[float], NDArray[np.float64]]:
+        """A function from seconds, which must never go back, to a row for each target.
+
+        Target 1 has the first row. This is the truth, for sensors and rewards but not for agents.
+        """
+        return lambda _: np.zeros((0, 3))
 
     def skyline(self, starts: ArrayLike, ends: ArrayLike) -> Skyline:
         """By default, whatever blocks a line is two walls with no way over them."""

@@ -12,6 +12,8 @@ from skyshoal.vec import Vec3
 
 _LONGEST_STEP = 1.0
 """Seconds between a simulator's steps."""
+_IN_PLACE = ("land", "recharge")
+"""Awaited commands that have no position to reach."""
 
 
 class PathFollower:
@@ -28,7 +30,7 @@ class PathFollower:
         if row in self.awaited:
             self.forget(row)
         action = command.action
-        if action not in ("takeoff", "goto", "path", "land"):
+        if action not in ("takeoff", "goto", "path", *_IN_PLACE):
             return command
         self.awaited[row] = command
         if action == "path":
@@ -37,7 +39,7 @@ class PathFollower:
         steer = self._aim(row)
         steer.takeoff = action == "takeoff"
         grounded = self._states.phase.item(row) <= Phase.ARMED
-        return command if action == "land" or (action == "takeoff" and grounded) else steer
+        return command if action in _IN_PLACE or (action == "takeoff" and grounded) else steer
 
     def forget(self, row: int) -> int:
         """Stops watching a row. Returns the ticket that was awaited, or 0."""
@@ -69,6 +71,9 @@ class PathFollower:
             elif self.awaited[row].action == "land":
                 if states.phase.item(row) == Phase.PARKED:
                     done.append(row)
+            elif self.awaited[row].action == "recharge":
+                if states.battery.item(row) >= self.awaited[row].target[2]:
+                    done.append(row)
             elif math.hypot(*states.velocity[row].tolist()) <= self._abilities[
                 row
             ].arrival_speed and (
@@ -92,7 +97,7 @@ class PathFollower:
             steer_to, overrun = aim(legs, can)
             if leg.lead is not None:
                 weight, direction, threshold = (0, 0, 0), leg.direction, leg.lead
-        elif command.action == "land":
+        elif command.action in _IN_PLACE:
             threshold = math.inf
         elif command.action == "takeoff":
             weight = (0, 0, vertical)

@@ -11,15 +11,15 @@ from skyshoal.backend import (
     Component,
     Role,
     RunInfo,
-    Sensor,
     Simulator,
     Stage,
-    States,
     VehicleContext,
 )
 from skyshoal.components.array_commands import ArrayCommands
+from skyshoal.components.crashes import Crashes
 from skyshoal.components.paths import PathFollower
 from skyshoal.components.radio_energy import RadioDrain
+from skyshoal.components.sensors import MountedSensor, sees_others
 from skyshoal.errors import BackendError
 from skyshoal.hooks import resolve
 from skyshoal.messages import (
@@ -29,11 +29,9 @@ from skyshoal.messages import (
     Commands,
     Extra,
     RadioUse,
-    Readings,
     Ready,
     StateBatch,
     TimedEvent,
-    nanoseconds,
     round_up,
 )
 
@@ -47,7 +45,8 @@ class VehicleRunner(Component):
         super().__init__(role, run)
         name, self._ids = role.name, np.array(role.vehicles, np.uint16)
         self._simulator: Simulator[Any] | None = None
-        self._sensors: list[tuple[str, Sensor[Any], Any, int]] = []
+        self._sensors: list[MountedSensor] = []
+        self._crashes: Crashes | None = None
         self._commands: dict[int, Command] = {}
         self._targets = b""
         self._arrays: ArrayCommands | None = None
@@ -98,16 +97,15 @@ class VehicleRunner(Component):
         abilities = [simulator.abilities(spec) for spec in specs]
         if simulator.hardware:  # a real battery's monitor measures the radios with the rest
             self._radios = None
+        elif not context.world.empty:
+            self._crashes = Crashes(simulator, abilities)
+            abilities = self._crashes.abilities
         self._follower = PathFollower(context.states, abilities)
         for name, sensor in context.plan.sensors.items():
-            if rows := [row for row, spec in enumerate(specs) if name in spec.sensors]:
-                made = resolve(sensor.backend.factory)(
-                    name, sensor.settings, self._ids[rows], context
-                )
-                chosen = None if len(rows) == len(specs) else np.array(rows)
-                self._sensors.append((name, made, chosen, nanoseconds(1 / sensor.settings.rate)))
-                made.start()
-        self._sensed_ns = -1
+            rows = {spec.id: row for row, spec in enumerate(specs) if name in spec.sensors}
+            if rows and not sees_others(sensor):
+                self._sensors.append(MountedSensor(sensor, context, context.states, rows))
+                self._sensors[-1].sensor.start()
         self.step(0, 0)
         return Ready(
             context.name,
@@ -134,14 +132,8 @@ class VehicleRunner(Component):
             self._step_simulator(self._simulator, until_ns)
             wanted = not self._resting
         self.due = round_up(until_ns + 1, period) if wanted else NEVER
-        for name, sensor, rows, sensor_period in self._sensors:
-            if until_ns % sensor_period == 0 and until_ns > self._sensed_ns:
-                states = context.states if rows is None else States(context.states.table[rows])
-                table = np.array(sensor.read(states), float).T.tobytes()
-                ids = sensor.vehicles.tobytes()
-                self.publish("readings", Readings(until_ns, name, sensor.fields, ids, table))
-            self.due = min(self.due, round_up(until_ns + 1, sensor_period))
-        self._sensed_ns = until_ns
+        for sensor in self._sensors:
+            self.due = min(self.due, sensor.advance(until_ns, self))
         if self._answers:
             self.publish("answers", self._answers, until_ns)
             self._answers.clear()
@@ -154,8 +146,8 @@ class VehicleRunner(Component):
         with ExitStack() as closing:
             if self._simulator:
                 closing.callback(self._simulator.close)
-            for _, sensor, _, _ in self._sensors:
-                closing.callback(sensor.close)
+            for each in self._sensors:
+                closing.callback(each.sensor.close)
 
     def _step_simulator(self, simulator: Simulator[Any], now: int) -> None:
         context, follower = self.context, self._follower
@@ -172,6 +164,10 @@ class VehicleRunner(Component):
             self._radios.pay(now, context.states)
         self._resting = simulator.step(now, commands) and not self._radios
         self._stepped_ns = now
+        if not math.isfinite(context.states.position.sum()):
+            raise BackendError("a vehicle's position is no longer a number")
+        if self._crashes:
+            self._crashes.look(follower.awaited)
         if self._targets:
             self._retarget(simulator)
         if arrays:
@@ -201,8 +197,6 @@ class VehicleRunner(Component):
                 turn.ticket = -1
                 self._commands[turn.vehicle] = turn
             self._resting &= not follower.awaited
-        if not math.isfinite(context.states.position.sum()):
-            raise BackendError("a vehicle's position is no longer a number")
         self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
 
     def _judge_stalls(self, just_commanded: set[int]) -> None:
@@ -226,6 +220,10 @@ class VehicleRunner(Component):
             for command in given.values():
                 self._arrays.notice(command)
         rows, translate = self.context.rows, self._follower.translate
+        if self._crashes:
+            for command in given.values():
+                if command.action == "takeoff":
+                    self._crashes.raise_takeoff(rows[command.vehicle], command)
         return [
             # Turns on a path are ours already; `goto` and the rest need translating.
             command if command.ticket < 0 else translate(rows[vehicle], command)

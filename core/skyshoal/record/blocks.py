@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.backend import Listing
 from skyshoal.backend.states import COLUMNS
 from skyshoal.columns import ATTEMPT_BLANKS, Columns
 from skyshoal.messages import Readings, StateBatch, packet_source
@@ -17,6 +18,17 @@ def stack(batches: Sequence[StateBatch] | Sequence[Readings]) -> tuple[Columns, 
     times = np.array([batch.time_ns for batch in batches]).repeat(len(vehicles) // len(batches))
     table = np.frombuffer(b"".join([batch.table for batch in batches])).reshape(len(vehicles), -1)
     return {"time_ns": times, "vehicle": vehicles}, table
+
+
+def list_items(readings: Sequence[Readings], field: str) -> Columns:
+    """For readings of the same vehicles: a row for each item of a field that is a list."""
+    parts = [Listing.unpack(each.lists[field]) for each in readings]
+    times = np.repeat([each.time_ns for each in readings], [len(part.rows) for part in parts])
+    ids = np.frombuffer(readings[0].vehicles, np.uint16)
+    keys = {"time_ns": times, "vehicle": ids[np.concatenate([part.rows for part in parts])]}
+    # An empty list does not show the types of its columns.
+    parts = [part for part in parts if len(part.rows)] or parts
+    return keys | {key: np.concatenate([p.columns[key] for p in parts]) for key in parts[0].columns}
 
 
 def state_columns(table: NDArray[Any]) -> Columns:

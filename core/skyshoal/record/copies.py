@@ -31,7 +31,11 @@ def store_files(plan: Plan, folder: Path, linked: bool) -> list[str]:
         current = None if place is None else repeated[0] / FILES / place
     code, data, folders, from_current = _needed(plan, current)
     data = {path for path in data | from_current if _is_data(path) and folder not in path.parents}
-    data, left_out = _within_limit(data - code)
+    # A plugin sets its own limits on what its table names, such as a world's maps.
+    named = [text for name in plan.tables for _, text in needs.texts(plan.table[name])]
+    maps = data & {Path(os.path.normpath(text)) for text in named}
+    data, left_out = _within_limit(data - code - maps)
+    data |= maps
     if left_out:
         warnings.append(
             f"{_some(left_out)} passed the limit of 20 MB for data in a run's folder, so a repeat "

@@ -103,6 +103,11 @@ class Recorder(Component):
             keys, table = blocks.stack(readings)
             totals.add(f"sensors/{sensor}", keys | {"table": table}, table.nbytes)
             yield f"sensors/{sensor}", keys | dict(zip(readings[0].fields, table.T, strict=True))
+            for field in readings[0].lists:
+                topic, items = f"tables/{sensor}.{field}", blocks.list_items(readings, field)
+                if len(items["time_ns"]):
+                    totals.digest.add_rows(topic, items)
+                yield topic, items
         for traffic in self._traffic:
             network, sends, outcomes = (
                 traffic.network,

@@ -182,6 +182,8 @@ class Plan:
     """The values of the top-level tables that plugins add, where the scenario has them."""
     forms: dict[int, str] = attrs.Factory(dict)
     """The form of each group's agent. Empty if the agents were not checked."""
+    altitude_given: bool = True
+    """False when the origin's `alt` is the default one, which a world's terrain replaces."""
 
     def vehicle(self, vehicle: int) -> VehicleSpec[Any]:
         return self.vehicles[vehicle - 1]

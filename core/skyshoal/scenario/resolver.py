@@ -96,7 +96,8 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
     try:
         resolver = _Resolver(scenario, registry)
         plan = resolver.plan()
-        for apply in resolver.to_apply:
+        of_tables = [table.apply for table in registry.tables.values()]
+        for apply in sorted(resolver.to_apply, key=of_tables.__contains__):
             plan = hooks.resolve(apply)(plan)
         for sensor in plan.sensors.values():
             plan.ask_backend(sensor.backend, sensor, f"sensors.{sensor.name}")
@@ -188,6 +189,7 @@ class _Resolver:
             table=self.table,
             registry=self.registry,
             tables=self.tables,
+            altitude_given="alt" in dump(self.scenario.table.get("origin") or {}),
         )
 
     def _default_resolution(self) -> float:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skyshoal import Vec3
-from skyshoal.backend import Abilities, Command, SettingError, setting
+from skyshoal.backend import Abilities, Command, SettingError, World, setting
 from skyshoal.scenario import Plan, VehicleSpec
+from skyshoal_sim_builtin.fleet import STEP_HEIGHT
 from skyshoal_sim_builtin.steered import Steered, SteeredSettings
 
 
@@ -41,6 +42,21 @@ class Auv(Steered[AuvSettings]):
         super().check(group, plan)
         if any(-vehicle.position.up > vehicle.settings.max_depth for vehicle in group):
             raise SettingError("position", "is below `max_depth`")
+
+    @classmethod
+    def grounds(cls, world: World, points: ArrayLike) -> NDArray[np.float64]:
+        return np.zeros(np.shape(points)[:-1])
+
+    def follow_ground(self, rises: NDArray[np.float64]) -> NDArray[np.float64]:
+        """It slides along the sea floor. Where that rises like a wall, it crashes."""
+        states, world = self.states, self.context.world
+        if world.water:
+            bottom, up = np.minimum(world.surface(states.position), 0), states.position[:, 2]
+            lift = np.maximum(bottom - up, 0)
+            lift[lift > STEP_HEIGHT + np.abs(states.velocity[:, 2]) * self.dt] = 0
+            np.copyto(up, bottom, where=lift > 0)
+            states.velocity[:, 2] += lift / self.dt
+        return np.zeros_like(rises)
 
     def start(self) -> None:
         super().start()
@@ -78,6 +94,7 @@ class Auv(Steered[AuvSettings]):
     def abilities(cls, vehicle: VehicleSpec[AuvSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
+            capabilities=("recharge",),
             takes_off=False,
             floor=-own.max_depth,
             ceiling=0.3,

@@ -108,6 +108,7 @@ class Multirotor(Fleet[MultirotorSettings]):
     def abilities(cls, vehicle: VehicleSpec[MultirotorSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
+            capabilities=("recharge",),
             cruise_speed=own.speed,
             top_speed=own.max_speed,
             acceleration=own.acceleration,

@@ -47,7 +47,7 @@ class Plane(Steered[PlaneSettings]):
         self._rolling_out = np.zeros(count, bool)
         self._making_room: NDArray[np.bool_] = np.zeros(count, bool)
         for row, vehicle in enumerate(self.vehicles):
-            if vehicle.position.up > 0:
+            if self.height(row) > 0:
                 self.speed[row] = vehicle.settings.speed
                 super().obey(row, Command(vehicle.id, "steer", vehicle.position))
 
@@ -56,6 +56,7 @@ class Plane(Steered[PlaneSettings]):
         own = vehicle.settings
         radius = own.speed**2 / (GRAVITY * math.tan(own.bank))
         return Abilities(
+            capabilities=("recharge",),
             cruise_speed=own.speed,
             top_speed=own.max_speed,
             least_speed=own.min_speed,

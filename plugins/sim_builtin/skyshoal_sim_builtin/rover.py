@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Abilities, SettingError, setting
+from skyshoal.backend import Abilities, SettingError, setting, world_of
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_sim_builtin.steered import Steered, SteeredSettings
 
@@ -23,7 +23,8 @@ class RoverSettings(SteeredSettings):
 class Rover(Steered[RoverSettings]):
     @classmethod
     def check(cls, group: Sequence[VehicleSpec[RoverSettings]], plan: Plan) -> None:
-        if any(vehicle.position.up for vehicle in group):
+        starts = np.array([vehicle.position for vehicle in group])
+        if (starts[:, 2] != cls.grounds(world_of(plan), starts)).any():
             raise SettingError("position", "a rover starts on the ground, at up = 0")
 
     def start(self) -> None:
@@ -42,6 +43,7 @@ class Rover(Steered[RoverSettings]):
     def abilities(cls, vehicle: VehicleSpec[RoverSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
+            capabilities=("recharge",),
             takes_off=False,
             ceiling=0.3,
             planar=True,

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from skyshoal import Vec3
 from skyshoal.backend import Command, Phase, SettingError, setting
-from skyshoal_sim_builtin.fleet import GRAVITY, LEAST_HEADWAY, STALL_SECONDS, Fleet, FleetSettings
+from skyshoal_sim_builtin.fleet import (
+    GRAVITY,
+    LEAST_HEADWAY,
+    STALL_SECONDS,
+    STEP_HEIGHT,
+    Fleet,
+    FleetSettings,
+)
 
 
 @attrs.frozen
@@ -155,6 +162,20 @@ class Steered(Fleet[S]):
         driving = np.maximum(self.resistance_power(climb) + work / self.efficiency, 0)
         power: NDArray[np.float64] = (self.idle_power + driving) * self.powered
         return power
+
+    def follow_ground(self, rises: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What was on the ground stays on it, unless that ends in a wall."""
+        up = self.states.position[:, 2]
+        height = up - self.ground
+        rolling = (height + rises < 1e-9) & ((self.climb == 0) | (height < STEP_HEIGHT))
+        change = np.where((rolling | (height < 0)) & (height > -STEP_HEIGHT), -height, 0.0)
+        np.copyto(up, self.ground, where=change != 0)
+        self.states.velocity[:, 2] += np.clip(change, -STEP_HEIGHT, None) / self.dt * rolling
+        for row in self.stopping:
+            self.target_up[row] += rises[row]
+        work = self.mass * self.weight_per_kg * np.maximum(change, 0) * self.powered
+        watts: NDArray[np.float64] = work / self.efficiency / self.dt
+        return watts
 
     def finish_landing(self, row: int) -> None:
         if abs(self.height(row)) < 0.05 and math.hypot(*self.states.velocity[row]) < 0.1:

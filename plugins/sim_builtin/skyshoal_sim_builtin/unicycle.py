@@ -50,7 +50,7 @@ class Unicycle(Steered[UnicycleSettings]):
         lags = np.array([column(f"{name}_lag") for name in ("speed", "turn", "climb")])
         self._response = -np.expm1(-self.dt / lags)
         for row, vehicle in enumerate(self.vehicles):
-            if vehicle.position.up > 0:
+            if self.height(row) > 0:
                 self.obey(row, Command(vehicle.id, "steer", vehicle.position))
                 self._direct[row] = vehicle.settings.start_speed > 0
                 self._rates[0, row] = self._inputs[0, row] = vehicle.settings.start_speed
@@ -60,6 +60,7 @@ class Unicycle(Steered[UnicycleSettings]):
     def abilities(cls, vehicle: VehicleSpec[UnicycleSettings]) -> Abilities:
         own = vehicle.settings
         return Abilities(
+            capabilities=("recharge",),
             cruise_speed=own.speed,
             top_speed=own.max_speed,
             acceleration=own.acceleration,

@@ -96,6 +96,8 @@ class Copter(Multicopter, ArduPilotFirmware):
 
     def takeoff(self, up: float) -> Task[None]:
         autopilot, began = self.autopilot, self.autopilot.now
+        if self.on_uneven_ground:  # arming moves its home to where it stands
+            up -= self.height
         yield from self.arm()
         request = long_command(mav.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, up)
         try:

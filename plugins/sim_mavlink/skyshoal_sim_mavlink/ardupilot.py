@@ -49,6 +49,7 @@ class ArduPilot(Simulated[ArduPilotSettings]):
     def start(self) -> None:
         settings = self.vehicles[0].settings
         self.wall_clock = settings.source != "lockstep"
+        self.follows_ground = not (self.wall_clock or self.context.world.empty)
         physics_sockets = [self._launch(spec) for spec in self.vehicles]
         if not self.wall_clock:
             winds = [spec.settings.wind for spec in self.vehicles]
@@ -83,7 +84,7 @@ class ArduPilot(Simulated[ArduPilotSettings]):
             self.context.log(parameter_files.warning(file, left_out), spec.id, "WARNING")
         self.reproducible &= not any(values.get(name) for name in _THREADED)
         child, mavlink, physics, isolated = launch(
-            spec, self.context.plan.origin, folder, self.cleanup
+            spec, self.home(spec), self.context.plan.origin, folder, self.cleanup
         )
         self.children.append(child)
         if not isolated and spec.settings.source != "sitl" and not self.members:

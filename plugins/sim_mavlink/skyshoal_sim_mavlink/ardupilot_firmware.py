@@ -124,7 +124,8 @@ class ArduPilotFirmware(Firmware):
     def _reposition(self, target: Sequence[float]) -> Message:
         lat, lon, _ = to_geodetic(self.origin, *target)
         frame, place = mav.MAV_FRAME_GLOBAL_RELATIVE_ALT, (round(lat * 1e7), round(lon * 1e7))
-        up = target[2] if abs(target[2]) > 0.02 else 0.02  # to ArduPilot, 0 means "not given"
+        up = target[2] - self.home_up
+        up = up if abs(up) > 0.02 else 0.02  # to ArduPilot, 0 means "not given"
         # Without the flag that changes mode, this cannot take the vehicle back from a pilot.
         return mav.MAVLink_command_int_message(
             0, 0, frame, mav.MAV_CMD_DO_REPOSITION, 0, 0, -1, 0, 0, math.nan, *place, up

@@ -36,6 +36,8 @@ class Firmware:
         self.setpoint_period = 0.0
         """The least time between targets or velocities, on a slow link."""
         self.landing = self.slowed_by_fence = False
+        self.on_uneven_ground = False
+        """True in a simulated world, where it may arm at any height and its altitude is exact."""
         self._setpoint_at = -math.inf
 
     # What each firmware does its own way.
@@ -84,8 +86,19 @@ class Firmware:
 
     @property
     def height(self) -> float:
-        """Above the place where it last armed."""
+        """Above the place where it last armed, or `on_uneven_ground` above the origin."""
+        return self.home_up + self.height_above_home
+
+    @property
+    def height_above_home(self) -> float:
         return float(self.autopilot.latest["GLOBAL_POSITION_INT"].relative_alt / 1000)
+
+    @property
+    def home_up(self) -> float:
+        if not self.on_uneven_ground:
+            return 0.0
+        altitude = self.autopilot.latest["GLOBAL_POSITION_INT"].alt / 1000
+        return float(altitude - self.height_above_home - self.origin.alt)
 
     @property
     def on_ground(self) -> bool:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from skyshoal import Vec3
 from skyshoal.backend import Child
 from skyshoal.scenario import Origin, VehicleSpec
 from skyshoal_common.geo import to_geodetic
@@ -28,7 +29,11 @@ class Launched(NamedTuple):
 
 
 def launch(
-    spec: VehicleSpec[ArduPilotSettings], origin: Origin, folder: Path, cleanup: ExitStack
+    spec: VehicleSpec[ArduPilotSettings],
+    home: Vec3,
+    origin: Origin,
+    folder: Path,
+    cleanup: ExitStack,
 ) -> Launched:
     lines = (f"{name} {value:.10g}\n" for name, value in parameters(spec.settings).items())
     (folder / "defaults.parm").write_text("".join(lines))
@@ -44,15 +49,19 @@ def launch(
     # Blocked on its physics, it would sit out the grace that follows a polite signal.
     cleanup.callback(launcher.child.process.kill)
     mavlink, physics = launcher.sockets
-    launcher.run(_command(spec, origin, port_of(mavlink), port_of(physics)))
+    launcher.run(_command(spec, home, origin, port_of(mavlink), port_of(physics)))
     return Launched(launcher.child, mavlink, physics, launcher.isolated)
 
 
 def _command(
-    spec: VehicleSpec[ArduPilotSettings], origin: Origin, mavlink_port: int, physics_port: int
+    spec: VehicleSpec[ArduPilotSettings],
+    home: Vec3,
+    origin: Origin,
+    mavlink_port: int,
+    physics_port: int,
 ) -> list[object]:
     settings = spec.settings
-    lat, lon, alt = to_geodetic(origin, spec.position.east, spec.position.north, 0.0)
+    lat, lon, alt = to_geodetic(origin, *home)
     if settings.vehicle == "sub":
         alt = 0  # SITL's water ends at sea level
     options: dict[str, object] = {

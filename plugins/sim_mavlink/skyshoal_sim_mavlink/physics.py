@@ -56,6 +56,8 @@ class Quadrotors:
         )
         self.attitude[0], self.attitude[3] = np.cos(headings / 2), np.sin(headings / 2)
         self.accelerometer[2] = -GRAVITY
+        self.floor = np.zeros(count)
+        """The down of the ground beneath each."""
         self._wind = wind
         self._thrust = np.zeros((4, count))
         self._follow = 1 - np.exp(-dt / _MOTOR_LAG)
@@ -74,9 +76,9 @@ class Quadrotors:
         # Euler's equations for a flat body, whose inertia in yaw is twice that in roll and pitch.
         spin[0] -= gyro[1] * gyro[2]
         spin[1] += gyro[0] * gyro[2]
-        # The legs are springs, at rest under the weight at down = 0. An instant stop would
+        # The legs are springs, at rest under the weight on `floor`. An instant stop would
         # saturate the accelerometer, and leave the autopilot believing that it still sinks.
-        squeeze = self.position[2] * _LEG_STIFFNESS + GRAVITY
+        squeeze = (self.position[2] - self.floor) * _LEG_STIFFNESS + GRAVITY
         if squeeze.max() > 0:
             touching = squeeze > 0
             force[2] -= touching * np.maximum(squeeze + _LEG_DAMPING * velocity[2], 0)

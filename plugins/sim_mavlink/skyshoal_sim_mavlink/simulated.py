@@ -5,11 +5,15 @@ from typing import Generic, Protocol
 
 import numpy as np
 
+from skyshoal import Vec3
 from skyshoal.backend import SECOND, Child, Command, VehicleContext
 from skyshoal.scenario import VehicleSpec
+from skyshoal_sim_mavlink.autopilot import Task
 from skyshoal_sim_mavlink.fleet import Fleet, S
-from skyshoal_sim_mavlink.physics import GRAVITY, Quadrotors
+from skyshoal_sim_mavlink.physics import GRAVITY, Array, Quadrotors
 from skyshoal_sim_mavlink.vehicle import Vehicle
+
+_STEP_HEIGHT = 0.3
 
 
 class Stepper(Protocol):
@@ -35,7 +39,17 @@ class Simulated(Fleet[S, Vehicle], Generic[S]):
 
     def quadrotors(self, winds: Sequence[Sequence[float]], dt: float) -> Quadrotors:
         east, north, up = np.array(winds).T
-        return Quadrotors(self.states.heading, np.array([north, east, -up]), dt)
+        self._physics = Quadrotors(self.states.heading, np.array([north, east, -up]), dt)
+        self._homes = np.array([self.home(spec) for spec in self.vehicles])
+        return self._physics
+
+    def home(self, spec: VehicleSpec[S]) -> Vec3:
+        """Where its autopilot starts, which is always on the ground."""
+        return spec.position._replace(up=float(self._support(np.array(spec.position))))
+
+    def prepare(self, vehicle: Vehicle) -> Task[None]:
+        yield from super().prepare(vehicle)
+        vehicle.firmware.on_uneven_ground = self.follows_ground
 
     def boot(self) -> None:
         super().boot()
@@ -58,6 +72,8 @@ class Simulated(Fleet[S, Vehicle], Generic[S]):
         elapsed = (time_ns - self._stepped_ns) / SECOND
         if self.stepper:
             self.stepper.advance(elapsed)
+            if self.follows_ground:
+                self._follow_ground()
         else:
             self._check_children()
         for row, member in enumerate(self.members):
@@ -78,12 +94,23 @@ class Simulated(Fleet[S, Vehicle], Generic[S]):
             if not member.dead:
                 child.check()
 
+    def _support(self, points: Array) -> Array:
+        world = self.context.world
+        return world.support(points) if self.follows_ground else np.zeros(points.shape[:-1])
+
+    def _follow_ground(self) -> None:
+        """What rises far above a vehicle is a wall, and must not throw it into the air."""
+        north, east, down = self._physics.position
+        floor = self._homes[:, 2] - self._support(self._homes + np.transpose([east, north, -down]))
+        np.copyto(self._physics.floor, floor, where=down - floor < _STEP_HEIGHT)
+
     def _fall(self, row: int, elapsed: float) -> None:
         """A dead autopilot reports nothing, so the wreck is brought down here."""
         position, velocity = self.states.position[row], self.states.velocity[row]
-        if position[2] > 0:
+        ground = float(self._support(position))
+        if position[2] > ground:
             velocity[2] -= GRAVITY * elapsed
             position += velocity * elapsed
-            position[2] = max(position[2], 0)
-        if position[2] <= 0:
+            position[2] = max(position[2], ground)
+        if position[2] <= ground:
             velocity[:] = 0

@@ -10,6 +10,7 @@ from skyshoal import Vec3
 from skyshoal.backend import REQUIRED, SettingError, setting
 from skyshoal_mobility.mobility import Mobility
 from skyshoal_mobility.placement import Placement
+from skyshoal_world.encounters import NEAR_MISS
 
 MOST_BUILDINGS = 200_000
 _CIRCLE_CORNERS = 32
@@ -128,7 +129,10 @@ class WorldSettings:
     chargers: tuple[Charger, ...] = setting((), "Where vehicles can recharge.")
     targets: tuple[TargetGroup, ...] = setting((), "Groups of things for cameras to find.")
     near_miss: float = setting(
-        2.0, "Metres between two vehicles' centres that count as a near miss.", least=0, most=1e4
+        NEAR_MISS,
+        "Metres between two vehicles' centres that count as a near miss.",
+        least=0,
+        most=1e4,
     )
     on_collision: Literal["count", "kill"] = setting("count", "When two vehicles touch.")
 
