@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.agents.loop import VirtualLoop
-from skyshoal.backend import States
+from skyshoal.backend import States, World
 from skyshoal.errors import CommandError, Superseded
 from skyshoal.messages import (
     NEVER,
@@ -174,6 +174,21 @@ class Commander:
 
     def land(self) -> Command:
         return Command(self._vehicle, "land")
+
+    def recharge(self, here: Sequence[float], level: float, world: World) -> Command:
+        if not 0 < level <= 1:
+            raise ValueError(f"the level must be above 0 and at most 1, not {level}")
+        if "recharge" not in self.abilities.capabilities:
+            raise CommandError(f"cannot recharge: a {self._backend} vehicle cannot use a charger")
+        east, north, up = here
+        if self.abilities.takes_off:
+            up = float(world.support(here))
+        if not world.charging_power((east, north, up)):
+            raise CommandError(
+                f"cannot recharge at ({east:.0f}, {north:.0f}): first go to one of "
+                "`me.world.chargers`, which `chargers` in the scenario's [world] lists"
+            )
+        return Command(self._vehicle, "recharge", (0.0, 0.0, float(level)))
 
     def point(self, position: Sequence[float]) -> Point:
         east, north, up = finite(position)

@@ -150,22 +150,10 @@ class Node:
 
     async def recharge(self, level: float = 1.0) -> None:
         """Lands on the charger beneath, and waits until `battery` has reached `level`."""
-        if not 0 < level <= 1:
-            raise ValueError(f"the level must be above 0 and at most 1, not {level}")
-        can, place = self.abilities, self.position
-        if "recharge" not in can.capabilities:
-            backend = self._host.plan.vehicle(self.id).backend.name
-            raise CommandError(f"cannot recharge: the backend {backend!r} has no model of charging")
-        if can.takes_off:
-            place = place._replace(up=float(self.world.support(place)))
-        if not self.world.charging_power(place):
-            raise CommandError(
-                f"cannot recharge at ({place.east:.0f}, {place.north:.0f}): first go to one of "
-                "`me.world.chargers`, which `chargers` in the scenario's [world] lists"
-            )
-        if can.takes_off or can.planar:
+        command = self._commander.recharge(self.position, level, self.world)
+        if self.abilities.takes_off or self.abilities.planar:
             await self.land()
-        await self._commander.complete(Command(self.id, "recharge", (0.0, 0.0, float(level))))
+        await self._commander.complete(command)
 
     def steer(self, position: Sequence[float], speed: float | None = None) -> None:
         """Heads for `position` until the next command. Returns at once."""

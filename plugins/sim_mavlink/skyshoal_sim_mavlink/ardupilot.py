@@ -84,7 +84,7 @@ class ArduPilot(Simulated[ArduPilotSettings]):
             self.context.log(parameter_files.warning(file, left_out), spec.id, "WARNING")
         self.reproducible &= not any(values.get(name) for name in _THREADED)
         child, mavlink, physics, isolated = launch(
-            spec, self.home(spec), self.context.plan.origin, folder, self.cleanup
+            spec, self.context.plan.origin, folder, self.cleanup, self.home(spec).up
         )
         self.children.append(child)
         if not isolated and spec.settings.source != "sitl" and not self.members:

@@ -30,11 +30,13 @@ class Launched(NamedTuple):
 
 def launch(
     spec: VehicleSpec[ArduPilotSettings],
-    home: Vec3,
     origin: Origin,
     folder: Path,
     cleanup: ExitStack,
+    ground: float = 0.0,
 ) -> Launched:
+    """`ground` is the `up` at which it starts."""
+    home = spec.position._replace(up=ground)
     lines = (f"{name} {value:.10g}\n" for name, value in parameters(spec.settings).items())
     (folder / "defaults.parm").write_text("".join(lines))
     # SITL takes physics from any sender on any interface, and has no option against it.
