@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -60,6 +61,10 @@ def pytest_configure(config):
         "markers", "needs(*programs): skip unless on PATH, or found by `doctor`"
     )
     config.addinivalue_line("markers", "unpackaged: needs a program that Debian does not have")
+    config.addinivalue_line("markers", "slow: over about 2 CPU s; left to `make test-slow`")
+    config.addinivalue_line(
+        "markers", "wall_clock: can fail on a busy machine; `make test-slow` runs it alone"
+    )
 
 
 @functools.cache
@@ -100,3 +105,16 @@ def project(tmp_path):
         return tmp_path / "project"
 
     return write
+
+
+@pytest.fixture(scope="session")
+def like_windows():
+    """An environment for child processes, in which Python has only what Windows has."""
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join(
+            [str(Path(__file__).parent / "portability/windows"), os.environ.get("PYTHONPATH", "")]
+        ).rstrip(os.pathsep),
+        "PYTHONHASHSEED": "random",
+        "PYTHONIOENCODING": "cp1252",
+        "PYTHONWARNDEFAULTENCODING": "1",
+    }

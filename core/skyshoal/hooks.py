@@ -31,6 +31,8 @@ class Backend(NamedTuple):
     summary: str
     factory: Ref
     settings: Ref
+    systems: tuple[str, ...] = ()
+    """Those of `Linux`, `macOS` and `Windows` on which it runs, unless it runs on all."""
 
 
 class Agent(NamedTuple):
@@ -84,6 +86,8 @@ class Check(NamedTuple):
 
     name: str
     function: Ref
+    systems: tuple[str, ...] = ()
+    """As for a `Backend`. On any other, `doctor` says so and does not call the function."""
 
 
 class Estimate(NamedTuple):

@@ -15,7 +15,16 @@ WAKE_SIGNAL: int | None = (
     getattr(signal, "SIGURG", None) if hasattr(signal, "pthread_kill") else None
 )
 """A signal that is harmless by default, with which to end a thread's blocking call."""
+SYSTEM = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform)
 _PR_SET_PDEATHSIG = 1
+
+
+def wrong_system(systems: tuple[str, ...]) -> str:
+    """Why something that runs only on these systems cannot run here, or nothing."""
+    if not systems or SYSTEM in systems:
+        return ""
+    instead = "WSL 2" if SYSTEM == "Windows" else "a virtual machine"
+    return f"needs {' or '.join(systems)}, and this is {SYSTEM}. Run Skyshoal in {instead}."
 
 
 def wake(thread: int) -> None:

@@ -284,7 +284,7 @@ class Session:
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """Backends keep their own files somewhere, even in a run that is not recorded."""
-    with tempfile.TemporaryDirectory(prefix="skyshoal-") as folder:
+    with tempfile.TemporaryDirectory(prefix="skyshoal-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 

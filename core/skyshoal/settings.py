@@ -4,6 +4,7 @@ import json
 import math
 import numbers
 import os
+import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
@@ -12,7 +13,12 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 import cattrs
-from cattrs.errors import BaseValidationError, ForbiddenExtraKeysError
+from cattrs.errors import (
+    BaseValidationError,
+    ForbiddenExtraKeysError,
+    IterableValidationError,
+    IterableValidationNote,
+)
 from cattrs.strategies import configure_union_passthrough
 
 from skyshoal.errors import ScenarioError, suggest
@@ -199,6 +205,23 @@ def _origin(kind: Any) -> Any:
     return typing.get_origin(kind) or kind
 
 
+def _tuple(values: Any, kind: Any) -> tuple[Any, ...]:
+    kinds = typing.get_args(kind) or (Any, ...)
+    if kinds[-1] is ...:
+        as_list: Any = types.GenericAlias(list, kinds[:1])
+        return tuple(_converter.structure(values, as_list))
+    if len(values) != len(kinds):
+        raise _wrong(f"a list of {len(kinds)}", values)
+    items = []
+    for index, (value, its_kind) in enumerate(zip(values, kinds, strict=True)):
+        try:
+            items.append(_converter.structure(value, its_kind))
+        except (ValueError, BaseValidationError) as error:
+            error.add_note(IterableValidationNote("", index, its_kind))
+            raise IterableValidationError("", [error], kind) from None
+    return tuple(items)
+
+
 def _shaped(kind: Any) -> Callable[[Any, Any], Any]:
     """Refuses the wrong container, which cattrs would iterate: "air" is not ["a", "i", "r"]."""
     origin, arguments = _origin(kind), typing.get_args(kind)
@@ -211,7 +234,7 @@ def _shaped(kind: Any) -> Callable[[Any, Any], Any]:
     elif origin is list:
         inner = cattrs.cols.list_structure_factory(kind, _converter)
     else:
-        inner = _converter._structure_tuple
+        inner = _tuple
 
     def check(value: Any, _: object) -> Any:
         if attrs.has(origin) and isinstance(value, origin):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skyshoal import hooks
+from skyshoal import hooks, posix
 from skyshoal.cli.options import add_options
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.registry import Registry
@@ -112,7 +112,10 @@ def doctor() -> None:
     registry = Registry()
     rows = [("plugins", "broken", problem) for problem in registry.problems]
     rows = rows or [("plugins", "ok", f"{len(set(registry.owners.values()))} loaded")]
-    for name, function in registry.checks.values():
+    for name, function, systems in registry.checks.values():
+        if problem := posix.wrong_system(systems):
+            rows.append((name, "unavailable", problem))
+            continue
         try:
             ok, detail, remedy = hooks.resolve(function)()
             rows.append((name, "ok", detail) if ok else (name, "missing", f"{detail}\n{remedy}"))

@@ -226,7 +226,9 @@ class Result:
             elif kind == "outcomes":
                 networks[name].add(columns, end_ns)
             elif kind == "states":
-                _, ids, *values = columns.values()
+                ids = columns["vehicle"]
+                # Older recordings lack the newer columns.
+                values = [columns.get(key, np.full(len(ids), np.nan)) for key in COLUMNS]
                 vehicles = np.unique(ids).tobytes()
                 fleets.setdefault(vehicles, FleetTally(vehicles)).add(np.array(values, float).T)
         entries = {v: entry for fleet in fleets.values() for v, entry in fleet.summary().items()}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import attrs
@@ -49,20 +49,28 @@ class Parcel:
 
     def unpack(self, root: Path) -> None:
         """Writes the files under `root`, laid out as they were, so that relative paths hold."""
-        Path(f"{root}{self.folder}").mkdir(parents=True, exist_ok=True)
+        self.place(root, self.folder).mkdir(parents=True, exist_ok=True)
         for name, content in self.files.items():
-            path = Path(f"{root}{name}")
+            path = self.place(root, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
 
     def scenario(self, root: Path | str = "") -> Scenario:
         """The scenario whose files were unpacked under `root`, or are still where they were."""
         scenario = Scenario(**copy_tables(self.table))
-        scenario.folder = Path(f"{root}{self.folder}")
+        scenario.folder = self.place(root, self.folder)
         for group in scenario.table["vehicles"]:
-            if needs.code_file(group["agent"]):
-                group["agent"] = f"{root}{group['agent']}"
+            if file := needs.code_file(group["agent"]):
+                group["agent"] = f"{self.place(root, file)}{group['agent'].removeprefix(file)}"
         return scenario
+
+    @staticmethod
+    def place(root: Path | str, original: str) -> Path:
+        """Where an absolute path of the sender's, whatever its system, lies under `root`."""
+        if not root:
+            return Path(original)
+        path = PurePosixPath(original) if original.startswith("/") else PureWindowsPath(original)
+        return Path(root, *path.drive.replace(":", "").split("\\"), *path.parts[1:])
 
     @staticmethod
     def check(plan: Plan, vehicles: Iterable[int]) -> None:

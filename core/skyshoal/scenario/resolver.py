@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from skyshoal import hooks
+from skyshoal import hooks, posix
 from skyshoal.errors import ScenarioError, suggest
 from skyshoal.hooks import Backend, ScenarioKey
 from skyshoal.registry import Registry
@@ -245,6 +245,8 @@ class _Resolver:
             raise ScenarioError(
                 f"{key}.backend: no backend {name!r}. {suggest(name, backends)}{self._problems()}"
             )
+        if problem := posix.wrong_system(backends[name].systems):
+            raise ScenarioError(f"{key}.backend: {name!r} {problem}")
         merged = {k: v for k, v in table.items() if not (k in backends and isinstance(v, Mapping))}
         if isinstance(table.get(name), Mapping):
             merged |= table[name]

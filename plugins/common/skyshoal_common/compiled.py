@@ -11,6 +11,7 @@ Both ways give the same bits, and so the same digest, if a kernel keeps to these
 
 import functools
 from collections.abc import Callable
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
@@ -35,7 +36,7 @@ class Runner:
     """Makes one choice for some kernels and the tables that they work on."""
 
     def __init__(self, compile: bool) -> None:
-        self.compiles = compile
+        self.compiles = compile and _has_numba()
 
     def function(self, function: F) -> F:
         return _compile(function) if self.compiles else function
@@ -49,6 +50,12 @@ class Runner:
         if self.compiles:
             return np.array(table)
         return np.fromiter(chain.from_iterable(table), float).reshape(len(table), -1)
+
+
+@functools.cache
+def _has_numba() -> bool:
+    """The small install for a companion computer leaves it out."""
+    return find_spec("numba") is not None
 
 
 @functools.cache

@@ -6,6 +6,7 @@ their role's name, until `bye` is answered with `closed`.
 """
 
 import contextlib
+import hmac
 import math
 import sys
 import time
@@ -23,6 +24,7 @@ from skyshoal.errors import suggest
 from skyshoal.hosting import Bus, Peer, decode, encode
 from skyshoal.settings import dump
 
+SECRET_VARIABLE = "SKYSHOAL_WORKER_SECRET"
 _PING_EVERY = 0.25
 # A heartbeat waits behind the message being sent, so on a slow link that must be small.
 _PART_BYTES = 64_000
@@ -55,6 +57,8 @@ class Connections(Transport):
     noun = "host"
     closing_time = math.inf
     """A host may be landing a real vehicle."""
+    secret = ""
+    """Only a process whose routing id begins with this is answered."""
 
     def __init__(self, name: str, run: RunInfo, control: Control, source: Scenario) -> None:
         super().__init__(name, run, control, source)
@@ -169,9 +173,12 @@ class Connections(Transport):
             return
         if len(message) == 2 and identity in self.connections:
             self.connections[identity].arrived[message[0]].append(message[1])
-        elif len(message) == 2 and message[0] == b"hello":
+        elif len(message) == 2 and message[0] == b"hello" and self._knows_secret(identity):
             with contextlib.suppress(msgspec.DecodeError):
                 self._greet(identity, *msgspec.msgpack.decode(message[1], type=tuple[str, str]))
+
+    def _knows_secret(self, identity: bytes) -> bool:
+        return hmac.compare_digest(identity[: len(self.secret)], self.secret.encode())
 
     def ping(self) -> None:
         """A ROUTER tells of a closed connection only by refusing to send on it."""

@@ -11,7 +11,7 @@ from skyshoal import BackendError, Parcel, ScenarioError
 from skyshoal.backend import Role, Stage
 from skyshoal.hosting import Bus
 from skyshoal_hosts.connections import Connections
-from skyshoal_hosts.keys import WAIT, GuardedAddress
+from skyshoal_hosts.keys import WAIT, GuardedAddress, admitting_only
 
 
 class JoinedHosts(Connections):
@@ -41,12 +41,7 @@ class JoinedHosts(Connections):
         super().open(bus)
         where, parcel = self._listen_on, Parcel.pack(self.source, self.run.plan)
         if where.key:
-            from zmq.auth.thread import ThreadAuthenticator
-
-            authenticator = ThreadAuthenticator(bus.context)
-            authenticator.configure_curve_callback(credentials_provider=where)
-            authenticator.start()
-            self.cleanup.callback(authenticator.stop)
+            self.cleanup.enter_context(admitting_only(where.key.peer, bus.context))
         where.prepare(self.socket, "run")
         try:
             self.socket.bind(f"tcp://{where.address}")

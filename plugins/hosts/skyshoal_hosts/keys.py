@@ -1,15 +1,19 @@
 """Where the bus meets other machines: addresses, CURVE keys and heartbeats."""
 
+import contextlib
 import ipaddress
 import os
 import socket
+import threading
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import attrs
 import tomli_w
 import zmq
+from zmq.utils import z85
 
 from skyshoal import ScenarioError
 from skyshoal_common.addresses import split_address
@@ -40,7 +44,7 @@ def write_keys(folder: Path) -> None:
             path = folder / f"{side}.key"
             path.touch(mode=0o600, exist_ok=False)
             table = {"side": side, "secret": secret.decode(), "peer": peer.decode()}
-            path.write_text(tomli_w.dumps(table))
+            path.write_text(tomli_w.dumps(table), encoding="utf-8")
     except OSError as error:
         raise ScenarioError(f"cannot write keys into {folder}: {error.strerror}") from None
 
@@ -109,6 +113,26 @@ class GuardedAddress:
                 end.setsockopt(zmq.CURVE_PUBLICKEY, zmq.curve_public(self.key.secret))
                 end.setsockopt(zmq.CURVE_SERVERKEY, self.key.peer)
 
-    def callback(self, domain: str, public_key: bytes) -> bool:
-        """For pyzmq's authenticator. CURVE alone would admit any key that knows the run's."""
-        return self.key is not None and public_key == self.key.peer
+
+@contextlib.contextmanager
+def admitting_only(public_key: bytes, context: "zmq.Context[zmq.Socket[bytes]]") -> Iterator[None]:
+    """Answers ZeroMQ's questions about callers (its RFC 27), since CURVE alone would admit any key
+    that knows the run's. pyzmq's own authenticator does not run on Windows without tornado."""
+    closing = threading.Event()
+
+    def answer() -> None:
+        while not closing.is_set():
+            if questions.poll(50):
+                version, number, _, _, _, *credentials = questions.recv_multipart()
+                status = b"200" if credentials == [b"CURVE", z85.decode(public_key)] else b"400"
+                questions.send_multipart([version, number, status, b"", b"", b""])
+
+    with context.socket(zmq.REP) as questions:
+        questions.bind("inproc://zeromq.zap.01")
+        thread = threading.Thread(target=answer, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            closing.set()
+            thread.join()

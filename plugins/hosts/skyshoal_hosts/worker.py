@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import io
 import math
 import os
 import sys
@@ -16,12 +17,12 @@ import msgspec
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from skyshoal import BackendError, ScenarioError, __version__
+from skyshoal import BackendError, Parcel, ScenarioError, __version__
 from skyshoal.backend import Component, Control, RunInfo
 from skyshoal.hosting import build, close_all, encode, own_process, signals_as_requests
 from skyshoal.registry import Registry
 from skyshoal.scenario import resolve
-from skyshoal_hosts.connections import Assignment
+from skyshoal_hosts.connections import SECRET_VARIABLE, Assignment
 from skyshoal_hosts.keys import GuardedAddress
 
 
@@ -45,6 +46,8 @@ class _Uplink:
 
     def call(self, address: str, name: str) -> Assignment:
         self._where = f"the run at {address.removeprefix('tcp://')}"
+        if secret := os.environ.pop(SECRET_VARIABLE, ""):
+            self._socket.setsockopt_string(zmq.ROUTING_ID, secret + name)
         self._socket.connect(address)
         self.send(b"hello", encode((__version__, name)))
         parts: list[bytes] = []
@@ -134,13 +137,14 @@ def _serve(uplink: _Uplink, assignment: Assignment, root: str, folder: Path) -> 
 
 def join(run_address: GuardedAddress, name: str, out: Path | None) -> str:
     """Serves one run as the host called `name`, and returns its status."""
-    with _uplink(run_address) as uplink, tempfile.TemporaryDirectory(prefix="skyshoal-") as root:
+    scratch = tempfile.TemporaryDirectory(prefix="skyshoal-", ignore_cleanup_errors=True)
+    with _uplink(run_address) as uplink, scratch as root:
         assignment = uplink.call(f"tcp://{run_address.address}", name)
         folder = out or Path("runs", f"{assignment.name}-{name}-{time.strftime('%Y%m%d-%H%M%S')}")
         folder = folder.absolute()
         assignment.parcel.unpack(Path(root))
         print(f"Joined {assignment.name!r} as {name!r}.", file=sys.stderr, flush=True)
-        with contextlib.chdir(root + assignment.parcel.folder):
+        with contextlib.chdir(Parcel.place(root, assignment.parcel.folder)):
             return _serve(uplink, assignment, root, folder)
 
 
@@ -153,4 +157,6 @@ def _work(address: str, name: str) -> None:
 
 if __name__ == "__main__":
     own_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as the command itself does
     _work(*sys.argv[1:])

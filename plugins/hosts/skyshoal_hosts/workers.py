@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import secrets
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,12 +13,13 @@ from itertools import groupby
 from pathlib import Path
 
 import attrs
+import zmq
 
 from skyshoal import BackendError, Parcel, ScenarioError
 from skyshoal.backend import Child, Role, Stage
 from skyshoal.hosting import FIXED_HASH_SEED, Bus
 from skyshoal.scenario import Plan
-from skyshoal_hosts.connections import Connections
+from skyshoal_hosts.connections import SECRET_VARIABLE, Connections
 
 
 class Workers(Connections):
@@ -43,13 +46,16 @@ class Workers(Connections):
         if not self.roles:
             return
         super().open(bus)
-        # A folder that only this user can enter keeps other users off the socket.
-        folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="skyshoal-")))
-        address = f"ipc://{folder}/bus"
-        self.socket.bind(address)
+        scratch = tempfile.TemporaryDirectory(prefix="skyshoal-", ignore_cleanup_errors=True)
+        folder = Path(self.cleanup.enter_context(scratch))
+        self.socket.bind(_local_address(folder))
+        address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        # Other users can reach a loopback port, but cannot read a process's environment.
+        self.secret = secrets.token_hex(16)
+        environment = os.environ | FIXED_HASH_SEED | {SECRET_VARIABLE: self.secret}
         for name in self.roles:
             command = [sys.executable, "-uP", "-m", "skyshoal_hosts.worker", address, name]
-            log, environment = folder / f"{name}.log", os.environ | FIXED_HASH_SEED
+            log = folder / f"{name}.log"
             child = Child(f"worker {name}", command, log, stdout=None, env=environment)
             self.cleanup.callback(child.stop)
             self._children[name] = child
@@ -82,6 +88,14 @@ class Workers(Connections):
         except BackendError as error:
             return error
         return self._children[name].error("stopped answering")
+
+
+def _local_address(folder: Path) -> str:
+    """A Unix socket is the faster, but Windows has none, and its path must be short."""
+    path = folder / "bus"
+    if hasattr(socket, "AF_UNIX") and len(bytes(path)) < zmq.IPC_PATH_MAX_LEN:
+        return f"ipc://{path}"
+    return "tcp://127.0.0.1:*"
 
 
 def _share_out(plan: Plan, role: Role, workers: int) -> list[tuple[int, ...]]:

@@ -5,17 +5,22 @@ from pathlib import Path
 from skyshoal.hooks import Backend, Check, Example, hookimpl
 
 SKYSHOAL_API = 1
+_SYSTEMS = ("Linux",)
 
 
 @hookimpl
 def skyshoal_networks() -> list[Backend]:
     summary = "ns-3: 802.11b/a/g/n ad hoc or 802.15.4, with AODV, OLSR or DSDV routing."
-    return [Backend("ns3", summary, f"{__name__}.network:Ns3", f"{__name__}.settings:Ns3Settings")]
+    return [
+        Backend(
+            "ns3", summary, f"{__name__}.network:Ns3", f"{__name__}.settings:Ns3Settings", _SYSTEMS
+        )
+    ]
 
 
 @hookimpl
 def skyshoal_checks() -> list[Check]:
-    return [Check("ns-3", f"{__name__}.build:diagnose")]
+    return [Check("ns-3", f"{__name__}.build:diagnose", _SYSTEMS)]
 
 
 @hookimpl

@@ -3,8 +3,10 @@
 import ipaddress
 import selectors
 import socket
+import sys
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from skyshoal import BackendError
 from skyshoal.backend import BROADCAST
@@ -35,8 +37,12 @@ class Sockets:
             self._own[vehicle], self._addresses[vehicle] = own, own.getsockname()
             if settings.broadcast:
                 own.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, True)
-                # A socket that is bound to the vehicle's own address hears no broadcast.
-                self._listen(vehicle, self._addresses[BROADCAST], shared=True)
+                # Windows gives broadcasts to a socket on the vehicle's own address. Other systems
+                # give them only to one on the broadcast address, which Windows cannot bind.
+                host, port = self._addresses[BROADCAST]
+                address = (own.getsockname()[0] if sys.platform == "win32" else host, port)
+                if address != own.getsockname():
+                    self._listen(vehicle, address, shared=True)
 
     @property
     def leave_the_machine(self) -> bool:
@@ -56,6 +62,9 @@ class Sockets:
 
     def receive(self, timeout: float = 0.0) -> Iterator[tuple[int, bytes]]:
         """The datagrams that wait, each with the vehicle that got it."""
+        if not self._own:  # Windows refuses to wait on no sockets
+            time.sleep(max(timeout, 0.0))
+            return
         for key, _ in self._selector.select(timeout):
             vehicle, listener = key.data
             for _ in range(_MOST_AT_ONCE):
@@ -75,7 +84,11 @@ class Sockets:
         try:
             listener = self._cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, shared)
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            with suppress(OSError):  # macOS refuses a size past its limit, where Linux cuts it
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            if sys.platform == "darwin":
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65_536)  # 9 kB by default
             listener.bind(address)
         except OSError as error:
             raise BackendError(

@@ -5,13 +5,20 @@ from pathlib import Path
 from skyshoal.hooks import Backend, Check, Example, hookimpl
 
 SKYSHOAL_API = 1
+_SYSTEMS = ("Linux",)
 
 
 @hookimpl
 def skyshoal_networks() -> list[Backend]:
     summary = "A GNU Radio packet modem, on real USRPs or in simulated air."
     return [
-        Backend("usrp", summary, f"{__name__}.backend:Usrp", f"{__name__}.settings:UsrpSettings")
+        Backend(
+            "usrp",
+            summary,
+            f"{__name__}.backend:Usrp",
+            f"{__name__}.settings:UsrpSettings",
+            _SYSTEMS,
+        )
     ]
 
 
@@ -24,6 +31,6 @@ def skyshoal_examples() -> list[Example]:
 @hookimpl
 def skyshoal_checks() -> list[Check]:
     return [
-        Check("GNU Radio", f"{__name__}.install:check_gnuradio"),
-        Check("USRP", f"{__name__}.install:check_device"),
+        Check("GNU Radio", f"{__name__}.install:check_gnuradio", _SYSTEMS),
+        Check("USRP", f"{__name__}.install:check_device", _SYSTEMS),
     ]

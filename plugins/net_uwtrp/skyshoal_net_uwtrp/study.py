@@ -107,7 +107,7 @@ def acoustic_load(
         raise ScenarioError(f"--out: cannot use {out}: {error.strerror}") from None
     except SettingError as error:
         raise ScenarioError(f"--modem {modem}: its frame of {error}") from None
-    with (out / "load.csv").open("w", newline="") as file:
+    with (out / "load.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([Sample._fields, *samples])
     title = f"{count} vehicles on a circle of radius {radius:g} m, {size} B payloads, {modem} modem"
     _plot(samples, title, out / "load.png")

@@ -10,7 +10,7 @@ from skyshoal.hooks import Finding
 from skyshoal_planner.legs import Legs
 
 _SCALE = 10_000
-_REMEDY = "pip install 'skyshoal[exact]'"
+_REMEDY = "pip install ortools"
 
 
 def check() -> Finding:

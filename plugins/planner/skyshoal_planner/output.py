@@ -59,9 +59,9 @@ def write_plan(
         "tours": [metres(tour).round(6).tolist() for tour in planned.tours],
         "unreachable": metres(planned.unreachable).round(6).tolist(),
     }
-    (folder / "plan.json").write_text(json.dumps(plan) + "\n")
+    (folder / "plan.json").write_text(json.dumps(plan) + "\n", encoding="utf-8")
     scenario = {"origin": plan["origin"], "vehicles": vehicles}
-    (folder / "scenario.toml").write_text(tomli_w.dumps(scenario))
+    (folder / "scenario.toml").write_text(tomli_w.dumps(scenario), encoding="utf-8")
     _draw(folder / "plan.png", area, size, plan)
     return plan
 

@@ -3,6 +3,7 @@
 from skyshoal.hooks import Backend, Check, CliCommand, Estimate, RunOption, hookimpl
 
 SKYSHOAL_API = 1
+_SITL_SYSTEMS = ("Linux", "macOS")
 
 CONSENT = RunOption("allow_arming", "Consent to arming real vehicles. Their motors will turn.")
 
@@ -15,12 +16,14 @@ def skyshoal_vehicles() -> list[Backend]:
             "ArduPilot's real firmware in SITL: Copter in lockstep, or Plane, Rover and Sub.",
             f"{__name__}.ardupilot:ArduPilot",
             f"{__name__}.sitl:ArduPilotSettings",
+            _SITL_SYSTEMS,
         ),
         Backend(
             "px4",
             "PX4's real firmware in SITL: a quadrotor in lockstep.",
             f"{__name__}.px4:Px4",
             f"{__name__}.px4_sitl:Px4Settings",
+            ("Linux",),
         ),
         Backend(
             "mavlink",
@@ -50,6 +53,6 @@ def skyshoal_estimates() -> list[Estimate]:
 @hookimpl
 def skyshoal_checks() -> list[Check]:
     return [
-        Check("ArduPilot SITL", f"{__name__}.sitl:doctor"),
-        Check("PX4 SITL", f"{__name__}.px4_sitl:doctor"),
+        Check("ArduPilot SITL", f"{__name__}.sitl:doctor", _SITL_SYSTEMS),
+        Check("PX4 SITL", f"{__name__}.px4_sitl:doctor", ("Linux",)),
     ]

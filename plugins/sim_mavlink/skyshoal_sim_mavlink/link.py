@@ -73,12 +73,18 @@ class UrlPort:
     def __init__(self, url: str, baud: int) -> None:
         from pymavlink import mavutil
 
+        self._is_udp = url.startswith("udp")
         self._connection = mavutil.mavlink_connection(url, baud=baud, retries=1)
         # Left alone, pymavlink prints a line for each read of a closed TCP connection.
         self._connection.handle_eof = self._connection.handle_disconnect = self._hung_up
 
     def read(self) -> bytes:
-        return self._connection.recv(4096) or b""
+        try:
+            return self._connection.recv(4096) or b""
+        except ConnectionResetError:
+            if self._is_udp:  # how Windows reports an earlier send that nobody listened for
+                return b""
+            raise
 
     def write(self, data: bytes) -> None:
         with contextlib.suppress(OSError):  # the next read reports it

@@ -50,10 +50,11 @@ def new_plugin(
                 place = str(template.relative_to(source).with_suffix(""))
                 path = folder / place.replace("package", package)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(Template(template.read_text()).substitute(words))
+                text = Template(template.read_text(encoding="utf-8")).substitute(words)
+                path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise ScenarioError(f"cannot write into {folder}: {error.strerror}") from None
     print(
         f"Made the {kind} {name!r}. Next:\n  cd {shlex.quote(str(folder))}\n"
-        "  pip install --editable '.[test]'\n  pytest\n  skyshoal run scenario.toml"
+        '  pip install --editable ".[test]"\n  pytest\n  skyshoal run scenario.toml'
     )

@@ -1,19 +1,20 @@
-"""The process that does runs, one after another: `python -m skyshoal_sweep.child FD`."""
+"""The process that does runs, one after another: `python -m skyshoal_sweep.child JOB_FILE`."""
 
+import json
 import os
+import platform
 import sys
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import attrs
 import msgspec
 
 import skyshoal
-from skyshoal import BackendError, RunFailed, ScenarioError
+from skyshoal import BackendError, Parcel, RunFailed, ScenarioError
 from skyshoal.hosting import own_process
 from skyshoal_sweep.grid import Job, package_digest
-from skyshoal_sweep.runner import INSIDE_A_RUN
+from skyshoal_sweep.runner import INSIDE_A_RUN, READY
 
 
 class _Bench:
@@ -23,12 +24,12 @@ class _Bench:
         for name, expected in job.packages.items():
             if package_digest(name) != expected:
                 raise BackendError(
-                    f"the package {name} on {os.uname().nodename} is not the one that the sweep "
+                    f"the package {name} on {platform.node()} is not the one that the sweep "
                     "began with. Install the same on every machine."
                 )
         if root:
             job.parcel.unpack(Path(root))
-            os.chdir(root + job.parcel.folder)
+            os.chdir(Parcel.place(root, job.parcel.folder))
 
     def run(self, table: dict[str, Any], seed: int, out: Path) -> None:
         scenario = attrs.evolve(self._job.parcel, table=table).scenario(self._root)
@@ -42,39 +43,45 @@ class _Bench:
             self._check_files()
         if not self._job.recordings:
             (out / "run.mcap").unlink()
+        quoted_root = json.dumps(self._root, ensure_ascii=False)[1:-1].encode()
         for path in (out / "scenario.toml", *out.glob("*.json")) if self._root else ():
-            path.write_bytes(path.read_bytes().replace(self._root.encode(), b""))
+            path.write_bytes(path.read_bytes().replace(quoted_root, b""))
 
     def _check_files(self) -> None:
         """Runs read the files afresh, so an edit would mix two programs in one table."""
         for name, content in self._job.parcel.files.items():
-            path = Path(self._root + name)
+            path = Parcel.place(self._root, name)
             stamp = path.stat().st_mtime_ns
             if self._stamps.get(name) != stamp and path.read_bytes() != content:
                 raise BackendError(f"{name} changed during the sweep. Run the sweep again.")
             self._stamps[name] = stamp
 
 
-def _serve(parent: Connection) -> None:
-    parent.send_bytes(b"ready")
+def _serve(job_file: Path, orders: BinaryIO, answers: BinaryIO) -> None:
     job, root, import_path = msgspec.msgpack.decode(
-        parent.recv_bytes(), type=tuple[Job, str, list[str]]
+        job_file.read_bytes(), type=tuple[Job, str, list[str]]
     )
     sys.path[:] = import_path
+    answers.write(READY)
     bench = None
-    while True:
-        table, seed, out = msgspec.msgpack.decode(parent.recv_bytes())
+    for _ in orders:
+        table, seed, out = msgspec.msgpack.decode(job_file.with_name("order").read_bytes())
+        os.lseek(2, 0, os.SEEK_END)  # the log was emptied, and Windows would leave a gap
         verdict = False, ""
         try:
             bench = bench or _Bench(job, root)
             bench.run(table, seed, Path(out))
         except (ScenarioError, BackendError, OSError) as error:
             verdict = isinstance(error, ScenarioError), str(error)
-        parent.send_bytes(msgspec.msgpack.encode(verdict))
+        answers.write(json.dumps(verdict).encode() + b"\n")
+        answers.flush()
 
 
 if __name__ == "__main__":
     own_process()
     os.environ[INSIDE_A_RUN] = "1"
-    os.set_inheritable(int(sys.argv[1]), False)
-    _serve(Connection(int(sys.argv[1])))
+    with open(os.dup(0), "rb") as orders, open(os.dup(1), "wb") as answers:
+        # From here on, agents read nothing and print into the log.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        _serve(Path(sys.argv[1]), orders, answers)

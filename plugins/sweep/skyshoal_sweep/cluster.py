@@ -17,7 +17,7 @@ from skyshoal.hooks import Finding
 from skyshoal_sweep.runner import Crew, Order, crash_report
 from skyshoal_sweep.store import Store
 
-_REMEDY = "pip install 'skyshoal[cluster]'"
+_REMEDY = "pip install distributed"
 
 # On a worker: the crews of the sweeps under way.
 _crews: dict[str, Crew] = {}
@@ -95,7 +95,7 @@ def _run(sweep: str, job: bytes, order: Order) -> dict[str, bytes]:
         crew = _crews[sweep]
     folder = crew.run(order)
     files = [path for path in folder.rglob("*") if path.is_file()]
-    contents = {str(path.relative_to(folder)): path.read_bytes() for path in files}
+    contents = {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
     shutil.rmtree(folder)
     return contents
 

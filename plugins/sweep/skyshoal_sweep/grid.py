@@ -74,9 +74,9 @@ class Grid:
             # With relative paths, so that a project which is moved still resumes.
             text = json.dumps(plan.table | {"seed": 0})
             for folder in (plan.folder, parcel.folder):
-                text = text.replace(json.dumps(f"{folder}/")[:-1], '"')
+                text = text.replace(json.dumps(f"{folder}{os.sep}")[:-1], '"')
             parts = {"the scenario": digest(text.encode()), **packages}
-            parts |= {os.path.relpath(k, parcel.folder): digest(v) for k, v in needed.items()}
+            parts |= {_relative(k, parcel.folder): digest(v) for k, v in needed.items()}
             self.variants.append(Variant(values, parcel.table, parts, vehicle_groups(plan.table)))
             files |= needed
             self.packages |= packages
@@ -96,6 +96,12 @@ def package_digest(name: str) -> str:
     folders = spec.submodule_search_locations or ()
     files = [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
     return digest(b"".join(file.read_bytes() for file in files or [Path(str(spec.origin))]))
+
+
+def _relative(file: str, folder: str) -> str:
+    """No relative path leads to another drive."""
+    same_drive = Path(file).drive == Path(folder).drive
+    return Path(os.path.relpath(file, folder) if same_drive else file).as_posix()
 
 
 def _packages(plan: Plan, registry: Registry) -> list[str]:

@@ -1,8 +1,10 @@
 """Does the runs on this machine."""
 
+import contextlib
 import os
+import queue
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from skyshoal_sweep.runner import Crew, Order
 from skyshoal_sweep.store import Store
@@ -21,10 +23,20 @@ def run_locally(
     # On a shared node, this process may use fewer cores than the machine has.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(jobs or cores)
+    finished: queue.SimpleQueue[Future[str]] = queue.SimpleQueue()
     try:
-        for future in as_completed([pool.submit(run, order) for order in orders]):
-            yield future.result()
+        for order in orders:
+            pool.submit(run, order).add_done_callback(finished.put)
+        for _ in orders:
+            yield _next(finished).result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         crew.close()
         pool.shutdown()
+
+
+def _next(finished: queue.SimpleQueue[Future[str]]) -> Future[str]:
+    """In short waits, since on Windows Ctrl-C does not end one."""
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return finished.get(timeout=0.5)

@@ -1,16 +1,19 @@
 """Gives each thread of a pool a process to do its runs in.
 
 A run needs a process to itself, and one that crashes must cost a row and not the pool. The process
-is kept between runs, because starting one costs more than most runs do.
+is kept between runs, because starting one costs more than most runs do. A line on its standard
+input starts a run, and it answers with a line of JSON: those are the pipes that every system has.
 """
 
+import contextlib
 import json
 import os
+import queue
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
-from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +24,7 @@ from skyshoal.children import Child
 from skyshoal.hosting import FIXED_HASH_SEED
 
 INSIDE_A_RUN = "SKYSHOAL_SWEEP"
+READY = b"ready for runs\n"
 
 
 class Order(NamedTuple):
@@ -37,30 +41,37 @@ def crash_report(error: str) -> bytes:
 class _Runner:
     def __init__(self, job: bytes, scratch: Path, unpack: bool) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
-        self._pipe, far = Pipe()
-        with far:
+        root = str(self.folder / "files") if unpack else ""
+        setup = msgspec.Raw(job), root, [os.path.abspath(entry) for entry in sys.path]
+        (self.folder / "job").write_bytes(msgspec.msgpack.encode(setup))
+        # The runs fill the cores already.
+        environment = {"OMP_NUM_THREADS": "1", **os.environ, **FIXED_HASH_SEED}
+        environment["PYTHONIOENCODING"] = "utf-8:backslashreplace"
+        reading, writing = os.pipe()
+        self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._read_answers, args=(reading,), daemon=True).start()
+        with open(writing, "wb") as answers:
             self.child = Child(
                 "the run's process",
-                [sys.executable, "-uP", "-m", "skyshoal_sweep.child", far.fileno()],
+                [sys.executable, "-uP", "-m", "skyshoal_sweep.child", self.folder / "job"],
                 self.folder / "output.txt",
-                pass_fds=[far.fileno()],
-                # The runs fill the cores already.
-                env={"OMP_NUM_THREADS": "1", **os.environ, **FIXED_HASH_SEED},
+                stdin=subprocess.PIPE,
+                stdout=answers,
+                env=environment,
             )
-        root = str(self.folder / "files") if unpack else ""
-        self._unsent = [(msgspec.Raw(job), root, [os.path.abspath(p) for p in sys.path])]
 
     def run(self, order: Order, out: Path) -> str:
         """Returns how the process died, if it did."""
+        # Through a file, as the job is, so that a process which hangs cannot block the write.
+        (self.folder / "order").write_bytes(
+            msgspec.msgpack.encode((order.table, order.seed, str(out)))
+        )
         try:
-            # The job may be more than the pipe holds, so it waits until the child is reading.
-            if self._unsent:
-                self._receive()
-            for message in (*self._unsent, (order.table, order.seed, str(out))):
-                self._pipe.send_bytes(msgspec.msgpack.encode(message))
-            self._unsent = []
-            bad_input, problem = msgspec.msgpack.decode(self._receive())
-        except (EOFError, OSError, BackendError):
+            assert self.child.process.stdin
+            self.child.process.stdin.write(b"\n")
+            self.child.process.stdin.flush()
+            bad_input, problem = json.loads(self._next_answer())
+        except (ValueError, OSError, BackendError):
             try:
                 self.child.check(grace=5.0)
             except BackendError as error:
@@ -73,10 +84,22 @@ class _Runner:
             os.truncate(self.child.log, 0)
         return ""
 
-    def _receive(self) -> bytes:
-        while not self._pipe.poll(0.2):
+    def _read_answers(self, pipe: int) -> None:
+        """In a thread, since Windows cannot wait on a pipe with a timeout."""
+        with open(pipe, "rb") as lines:
+            for line in lines:  # a library may print as it loads
+                if line.endswith(READY):
+                    break
+            for line in lines:
+                self._answers.put(line)
+        self._answers.put(b"")
+
+    def _next_answer(self) -> bytes:
+        """Empty if the process has ended."""
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self._answers.get(timeout=0.2)
             self.child.check()
-        return self._pipe.recv_bytes()
 
 
 class Crew:

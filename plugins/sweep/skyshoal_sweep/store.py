@@ -1,13 +1,14 @@
 """A sweep's folder. A run is finished once its own folder is in `runs/`, where it arrives whole."""
 
 import errno
-import fcntl
 import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from skyshoal import BackendError, ScenarioError
 from skyshoal.files import replacing
@@ -76,16 +77,14 @@ def open_store(folder: Path) -> Iterator[Store]:
         if any(folder.iterdir()) and not is_sweep(folder):
             raise ScenarioError(f"--out: {folder} holds other files. Name a new or empty folder.")
         (folder / _MANIFEST).touch()
-        lock = (folder / ".lock").open("w")
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise ScenarioError(f"--out: another sweep is writing to {folder}") from None
     except OSError as error:
         if error.errno in _NO_ROOM:
             raise _unwritable(folder, error) from None
         raise ScenarioError(f"--out: cannot use {error.filename}: {error.strerror}") from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ScenarioError(f"--out: another sweep is writing to {folder}") from None
         try:
             shutil.rmtree(store.scratch, ignore_errors=True)
             for each in (store.scratch, folder / "runs"):

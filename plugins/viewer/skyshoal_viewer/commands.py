@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-import threading
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +34,8 @@ def view(
     with contextlib.suppress(KeyboardInterrupt):
         server.start()
         print("Press Ctrl-C to stop.", file=sys.stderr)
-        threading.Event().wait()
+        while True:
+            time.sleep(3600)  # on Windows, Ctrl-C ends a sleep but no other wait
 
 
 def report(

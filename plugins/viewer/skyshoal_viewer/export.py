@@ -127,7 +127,7 @@ def _write_parquet(path: Path, parts: Iterable[Columns]) -> None:
         import pyarrow
         from pyarrow.parquet import ParquetWriter
     except ImportError:
-        raise ScenarioError("Parquet needs pyarrow: pip install 'skyshoal[parquet]'") from None
+        raise ScenarioError("Parquet needs pyarrow: pip install pyarrow") from None
 
     tables = map(pyarrow.table, parts)
     group = [next(tables)]

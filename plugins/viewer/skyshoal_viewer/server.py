@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import socketserver
 import sys
 import threading
 import webbrowser
@@ -53,6 +54,7 @@ class Source(Protocol):
 class PageServer(ThreadingHTTPServer):
     # Closing must not wait for a browser that has stopped reading.
     block_on_close = False
+    allow_reuse_address = os.name != "nt"  # there it would let two servers share the port
     request_queue_size = 64  # a browser asks for all of the page's modules at once
 
     def __init__(self, source: Source, port: int | str = 0) -> None:
@@ -68,6 +70,11 @@ class PageServer(ThreadingHTTPServer):
         self.secret = secrets.token_urlsafe(16)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
         self.files = {each.name: each for each in (files(__package__) / "page").iterdir()}
+
+    def server_bind(self) -> None:
+        """Without the base class's look-up of the host's name, which on macOS can take 30 s."""
+        socketserver.TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
     def start(self) -> None:
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()

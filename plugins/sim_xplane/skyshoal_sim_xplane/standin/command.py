@@ -27,7 +27,7 @@ _USUAL_ROWS = (1, 3, 4, 13, 16, 17, 20, 21, 37, 38, 39, 136)
 def find_jsbsim() -> Finding:
     if importlib.util.find_spec("jsbsim"):
         return Finding(True, "JSBSim is installed")
-    return Finding(False, "the X-Plane stand-in needs JSBSim", "pip install 'skyshoal[standin]'")
+    return Finding(False, "the X-Plane stand-in needs JSBSim", "pip install jsbsim")
 
 
 def standin(
