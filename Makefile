@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Stealing work keeps a file's tests together, so that few shared fixtures are made twice.
+PARALLEL = $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-slow lint bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/skyshoal run leader-follower
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(PARALLEL) -m "not slow and not wall_clock"
+
+test-slow: $(VENV)/.dev
+	$(PARALLEL) -m "slow and not wall_clock"
+	$(BIN)/pytest -m wall_clock
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,6 +28,7 @@ bench: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/python docs/make_settings.py
+	$(BIN)/python docs/make_api.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

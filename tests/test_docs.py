@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -64,3 +66,18 @@ def test_the_readmes_agent_and_scenario_fly(tmp_path, run):
     (tmp_path / "follow.py").write_text(blocks("README.md", "python")[0])
     (tmp_path / "follow.toml").write_text(blocks("README.md", "toml")[0])
     assert run(tmp_path / "follow.toml").vehicles[5]["distance"] > 30
+
+
+def test_the_api_reference_is_current():
+    subprocess.run([sys.executable, ROOT / "docs/make_api.py", "--check"], check=True)
+
+
+def test_nothing_tells_pip_the_bare_name():
+    """It would fetch a stranger's package."""
+    sources = [
+        *ROOT.glob("core/**/*.py"),
+        *ROOT.glob("plugins/**/*.py"),
+        *ROOT.glob("plugins/**/*.tmpl"),
+    ]
+    bare = re.compile(r"""pip install (-\S+ )*['"]?skyshoal(\[[\w,]+\])?(?! @|[\w\[-])""")
+    assert [path for path in PAGES + sources if bare.search(path.read_text())] == []
