@@ -50,6 +50,10 @@ for place, announced in [
     for name, key in announced.items():
         lines += section(f"### {name}", key.summary, key.kind, f"{name}.")
 
+lines += ["## Routers' settings", "", "In a network's table `routers.NAME`.", ""]
+for name, router in registry.offered("routers").items():
+    lines += section(f"### {name}", router.summary, hooks.resolve(router.factory).Settings)
+
 if sys.argv[1:] == ["-"]:
     print("\n".join(lines), end="")
 else:

@@ -184,7 +184,7 @@ def test_delay_and_loss_apply_once_from_end_to_end(chain):
     flow = chain("oracle", top={"flows": flows}, delay=0.05, loss=0.2).summary["flows"][0]
     assert flow["delivered"] / flow["sent"] == pytest.approx(0.8, abs=0.03)
     # Each of two relays waits for the next millisecond.
-    assert 0.05 < flow["delay"]["mean"] <= flow["delay"]["max"] <= 0.0521
+    assert 0.051 <= flow["delay"]["mean"] <= 0.052
 
 
 def test_range_can_change_mid_run(chain):
