@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from skyshoal import Scenario, ScenarioError, Vec3
-from skyshoal.backend import Abilities, World
+from skyshoal.backend import Abilities, World, world_of
 from skyshoal.registry import Registry
 from skyshoal.scenario import Origin
 from skyshoal.scenario.resolver import resolve
@@ -406,3 +406,18 @@ def test_the_fence_bounds_returns_and_circles_too():
 def test_it_does_not_slide_wide_of_a_corner(fly, speed):
     flight = fly([TAKEOFF, do(Cmd.CHANGE_SPEED, 1, speed), at(300, 0, 10), at(300, 150, 10)])
     assert flight.track[:, 0].max() < 301.2 and flight.distances(300, 0).min() < 1
+
+
+@pytest.mark.parametrize("frame", [3, 10])
+def test_over_a_sea_heights_count_from_the_water(fly, frame):
+    flight = fly([TAKEOFF, at(40, 0, 10, frame=frame)], tables={"world": {"sea_depth": 30}})
+    assert flight.track[-1] == pytest.approx([40, 0, 10], abs=0.5)
+
+
+def test_it_keeps_its_height_over_hills(fly, scenario):
+    tables = {"world": {"hills": {"height": 80, "width": 400, "size": 2000, "seed": 3}}}
+    items = [TAKEOFF, at(300, 0, 10, frame=10), at(100, 200, 10, Cmd.SPLINE, frame=10)]
+    track = fly(items, tables=tables).track
+    ground = world_of(resolve(scenario(items, tables=tables), Registry())).ground(track)
+    away = np.hypot(*track[:, :2].T) > 5
+    assert np.ptp(ground) > 15 and (track[:, 2] - ground)[away] == pytest.approx(10, abs=1.5)

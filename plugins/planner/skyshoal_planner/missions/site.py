@@ -40,11 +40,15 @@ class Site:
         self.sea_level_moved = self._sea_level + origin.alt
 
     def ground(self, east: float, north: float) -> float:
-        return float(self._world.ground([(east, north, 0.0)])[0]) if self._world else self._level
+        """The terrain, or the water over it."""
+        if not self._world:
+            return self._level
+        up = float(self._world.ground([(east, north, 0.0)])[0])
+        return max(up, 0.0) if self._world.water else up
 
     def resting(self, point: Vec3) -> Vec3:
-        """Where a vehicle that came straight down would rest, which may be on a roof."""
-        up = float(self._world.surface([point])[0]) if self._world else self._level
+        """Where a vehicle that came straight down would rest, which may be a roof or water."""
+        up = float(self._world.support([point])[0]) if self._world else self._level
         return point._replace(up=up)
 
     def clearance(self, point: Vec3) -> float:
