@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 NAMES = [
-    *("swarm", "styles", "commands", "wifi", "ns3", "ardupilot", "underwater", "usrp", "emane"),
-    *("px4", "routing", "link_simulator", "viewer", "sweep", "planner", "shares"),
+    *("swarm", "arrays", "styles", "commands", "wifi", "routing", "ns3", "ardupilot", "px4"),
+    *("underwater", "usrp", "emane", "link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 
 print("| Workload and method | Target | Measured | |\n|---|---|---|---|", flush=True)

@@ -9,13 +9,14 @@ from measure import scenario
 import skyshoal
 from skyshoal.agents.host import AgentHost
 from skyshoal.agents.loop import VirtualLoop
-from skyshoal.components.networks import NetworkRunner
+from skyshoal.components.driver import NetworkDriver
 from skyshoal.components.vehicles import VehicleRunner
 from skyshoal.kernel.clock import Clock
 from skyshoal.record.recorder import Recorder
 
 WORKLOADS = [("flock", 10, 80), ("chain", 100, 80), ("flock", 5000, 10)]
-COMPONENTS = (AgentHost, VehicleRunner, NetworkRunner, Recorder)
+WORKLOADS += [("array_flock", 100, 80), ("array_flock", 10_000, 10)]
+COMPONENTS = (AgentHost, VehicleRunner, Recorder)
 spent = Counter()
 
 
@@ -40,11 +41,14 @@ def shares(agent, count, duration):
         whole = time.perf_counter() - started
     parts = {
         "Agents' code, with their sends, timers and deliveries": spent[VirtualLoop],
-        "The rest of the agents' host": spent[AgentHost] - spent[VirtualLoop],
+        "The rest of the agents' host": spent[AgentHost]
+        - spent[VirtualLoop]
+        - spent[NetworkDriver],
         "Vehicles": spent[VehicleRunner],
-        "The network": spent[NetworkRunner],
+        "The network, and filing its deliveries": spent[NetworkDriver],
         "The recorder": spent[Recorder],
-        "The clock and the bus": spent[Clock] - sum(spent[each] for each in COMPONENTS),
+        "The clock, the bus and the search for encounters": spent[Clock]
+        - sum(spent[each] for each in COMPONENTS),
         "Reading the scenario, and writing the summary": whole - spent[Clock],
     }
     return {name: part / whole for name, part in parts.items()}
@@ -52,11 +56,12 @@ def shares(agent, count, duration):
 
 for component in COMPONENTS:
     timed(component, "serve")
-for phase in ("start", "run", "stop"):
+for phase in ("start", "advance", "stop"):
     timed(Clock, phase)
 timed(VirtualLoop, "run")
+timed(NetworkDriver, "carry")
 columns = [shares(*workload) for workload in WORKLOADS]
-titles = [f"{agent.title()}, {count:,}" for agent, count, _ in WORKLOADS]
-print(f"\n| Share of the time | {' | '.join(titles)} |\n|---|---|---|---|")
+titles = [f"{agent.capitalize().replace('_', ' ')}, {count:,}" for agent, count, _ in WORKLOADS]
+print(f"\n| Share of the time | {' | '.join(titles)} |\n|---|" + "---|" * len(titles))
 for name in columns[0]:
     print(f"| {name} | " + " | ".join(f"{column[name]:.0%}" for column in columns) + " |")

@@ -27,6 +27,13 @@ def _itself(plugin: object) -> object:
     return plugin
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        # pluggy's own look at each attribute of each plugin is a third of a short run.
+        marked = hasattr(getattr(plugin, name, None), "skyshoal_impl")
+        return super().parse_hookimpl_opts(plugin, name) if marked else None
+
+
 class Registry:
     """Everything on offer, by name. A broken plugin becomes an entry in `problems`."""
 
@@ -57,7 +64,7 @@ class Registry:
         self.defaults: dict[str, str] = offered("defaults")
         self.problems: list[str] = []
         self.owners: dict[tuple[str, str], str] = {}
-        self._manager = pluggy.PluginManager("skyshoal")
+        self._manager = _Manager("skyshoal")
         self._manager.add_hookspecs(hooks.Hooks)
         self._plugins: list[tuple[str, object]] = []
         points, self.versions = _installed()

@@ -59,11 +59,17 @@ def the_long_way():
     return mock.patch.object(Link, "inline", False)
 
 
+def in_order(table):
+    """A packet that waits in a queue is listed with whichever block of the recording it ends in."""
+    order = np.lexsort((table.get("receiver", table["packet"]), table["packet"]))
+    return {key: values[order] for key, values in table.items()}
+
+
 def assert_same(one, other):
     assert one.results == other.results
     assert (one.digest, one.networks) == (other.digest, other.networks)
     for name in ("sends", "packets"):
-        np.testing.assert_equal(one.table(name), other.table(name))
+        np.testing.assert_equal(in_order(one.table(name)), in_order(other.table(name)))
 
 
 CHANGES = [

@@ -164,7 +164,7 @@ class VehicleRunner(Component):
             self._radios.pay(now, context.states)
         self._resting = simulator.step(now, commands) and not self._radios
         self._stepped_ns = now
-        if not math.isfinite(context.states.position.sum()):
+        if not math.isfinite(np.add.reduce(context.states.position, None)):
             raise BackendError("a vehicle's position is no longer a number")
         if self._crashes:
             self._crashes.look(follower.awaited)

@@ -6,6 +6,7 @@ by ignoring their order, and the digest cannot depend on how a run was batched o
 
 import hashlib
 import zlib
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -32,18 +33,27 @@ class Digest:
         self._add(topic, _mix(*described), crc)
 
     def add_outcomes(self, topic: str, columns: Columns) -> None:
-        # Linear in every part, so that an absent column is the same as one of blanks.
-        rows = _mix(columns["time_ns"], columns["packet"]).repeat(columns["count"])
-        if "later_ns" in columns:
-            rows += _mix(columns["later_ns"])
+        """The product of a hash of the packet, a hash of the receiver, and what became of it.
+
+        The last is linear in every part, so an absent column is the same as one of blanks, and what
+        a packet's attempts share is worked out once.
+        """
+        count = columns["count"].astype(np.intp)
+        starts, weights = count.cumsum() - count, _receiver_weights().take(columns["receiver"])
+        sums = np.add.reduceat(weights, starts) * (_mix(columns["time_ns"]) + _WEIGHTS[1])
+        parts = [_mix(columns["later_ns"])] if "later_ns" in columns else []
         if "reason" in columns:
             codes = [derive_seed(0, name) if name else 0 for name in columns["reasons"]]
-            rows += np.array(codes, np.uint64)[columns["reason"]]
+            parts.append(np.array(codes, np.uint64).take(columns["reason"]))
         if "rssi_dbm" in columns:
-            rows += np.nan_to_num(columns["rssi_dbm"]).view(np.uint32) * _WEIGHTS[2]
+            levels = columns["rssi_dbm"]
+            parts.append(np.where(levels == levels, levels.view(np.uint32), 0) * _WEIGHTS[2:3])
         if "hops" in columns:
-            rows += (columns["hops"] - np.uint8(1)) * _WEIGHTS[3:4]
-        self._add(topic, rows, columns["receiver"])
+            parts.append((columns["hops"] - np.uint8(1)) * _WEIGHTS[3:4])
+        for part in parts:
+            part *= weights
+            sums += np.add.reduceat(part, starts)
+        self._add_up(topic, sums * (scramble(0, columns["packet"]) | np.uint64(1)))
 
     def add_rows(self, topic: str, columns: Columns) -> None:
         """For a plugin's table."""
@@ -61,7 +71,15 @@ class Digest:
         return hashlib.sha256(content).hexdigest()[:32]
 
     def _add(self, topic: str, rows: NDArray[np.uint64], key: NDArray[Any]) -> None:
-        self._sums[topic] = (self._sums.get(topic, 0) + int(scramble(rows, key).sum())) % 2**64
+        self._add_up(topic, scramble(rows, key))
+
+    def _add_up(self, topic: str, hashes: NDArray[np.uint64]) -> None:
+        self._sums[topic] = (self._sums.get(topic, 0) + int(hashes.sum())) % 2**64
+
+
+@cache
+def _receiver_weights() -> NDArray[np.uint64]:
+    return scramble(1, np.arange(2**16)) | np.uint64(1)
 
 
 def _mix(*columns: NDArray[Any]) -> NDArray[np.uint64]:

@@ -1,6 +1,7 @@
 """Who is within reach of whom, for a swarm that keeps moving."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ class Neighbours(dict[int, bytes]):
         self._anchor: NDArray[np.float64] | None = None
         self._too_dense = bool(np.isinf(self._margin))
         self._moves = 0
-        self._answers: dict[int, bytes] = {}
+        self._answers: list[bytes] = []
         self._verdicts: bytes | None = None
         """On the edge pairs, when the answers were made."""
         self.moved()
@@ -80,9 +81,8 @@ class Neighbours(dict[int, bytes]):
             (near,) = self._near.nonzero()
             table = self._other_ids.take(near).tobytes()
             starts = (2 * near.searchsorted(self._bounds)).tolist()
-            parts = map(table.__getitem__, map(slice, starts, starts[1:]))
-            self._answers = dict(zip(self._index, parts, strict=True))
-        self.update(self._answers)
+            self._answers = [table[start:end] for start, end in pairwise(starts)]
+        self.update(zip(self._index, self._answers, strict=True))
 
     def _find_candidates(self, points: NDArray[np.float64]) -> None:
         size = len(self._ids)
