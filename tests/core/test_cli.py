@@ -100,4 +100,5 @@ def test_the_wheel_holds_every_file_and_loads_every_entry_point(tmp_path):
         ROOT / "plugins",
     ]
     loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
-    assert set(loaded) == {folder.name for folder in ROOT.glob("plugins/*")} - {"common"}
+    plugins = {package.parent.name for package in ROOT.glob("plugins/*/skyshoal_*")}
+    assert set(loaded) == {"core", *plugins} - {"common"}

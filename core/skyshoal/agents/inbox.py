@@ -16,6 +16,8 @@ discard: Handler = deque[object](maxlen=0).append
 
 
 class Packet(msgspec.Struct, frozen=True, gc=False):
+    """What an agent receives. Times are seconds on the scenario's clock."""
+
     source: int
     data: Any
     """Bytes, or the typed message that was sent."""
@@ -23,7 +25,9 @@ class Packet(msgspec.Struct, frozen=True, gc=False):
     sent_at: float
     arrived_at: float
     rssi_dbm: float | None = None
+    """The signal's strength, where the network gives one."""
     hops: int = 1
+    """Above 1 if routers relayed it."""
 
 
 class Inbox:

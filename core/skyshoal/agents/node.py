@@ -42,6 +42,7 @@ class Node:
 
     def __init__(self, host: Services, vehicle: int) -> None:
         self.id = vehicle
+        """Ids count from 1, in the order of the scenario's groups."""
         self.ids = host.ids
         """Every vehicle's id, this one's too."""
         self._host, self._loop, self._commander = host, host.loop, host.commanders[vehicle]
@@ -60,16 +61,19 @@ class Node:
 
     @property
     def time(self) -> float:
+        """Seconds on the scenario's clock."""
         return self._loop.now / SECOND
 
     @property
     def position(self) -> Vec3:
+        """Metres from the origin, as of the vehicle's latest step."""
         if (here := self._positions[self.id]) is None:
             here = self._positions[self.id] = _new(Vec3, _three_floats(self._table, self._row))
         return here
 
     @property
     def velocity(self) -> Vec3:
+        """Metres a second over the ground."""
         return _new(Vec3, _three_floats(self._table, self._row + 24))
 
     @property
@@ -106,6 +110,7 @@ class Node:
     # Made on first use. cached_property would expose __dict__, which slows every attribute.
     @property
     def rng(self) -> random.Random:
+        """This vehicle's own generator, seeded from the run's seed."""
         self._rng = self._rng or self._host.context.random("agent", self.id)
         return self._rng
 
@@ -146,6 +151,7 @@ class Node:
             await self._commander.complete(self._commander.path(points, speed, climb, descent))
 
     async def land(self) -> None:
+        """Returns landed and disarmed. A rover stops, and an AUV surfaces."""
         await self._commander.complete(self._commander.land())
 
     async def recharge(self, level: float = 1.0) -> None:
@@ -188,9 +194,11 @@ class Node:
                 outbox.send(self.id, BROADCAST, payload, kind)
 
     def receive(self) -> Coroutine[Any, Any, Packet]:
+        """Await it for the oldest unread packet."""
         return self._inbox.__anext__()
 
     def packets(self) -> AsyncIterator[Packet]:
+        """For `async for`: each packet as it arrives, starting with any that wait unread."""
         return self._inbox
 
     def on_packet(self, callback: Handler, kind: type | None = None) -> Handle:
