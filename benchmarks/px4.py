@@ -45,7 +45,7 @@ def stock_cores(binary: Path, seconds: float) -> float:
         def simulated_seconds() -> float:
             """Of all together. On a busy machine their clocks fall behind the wall's."""
             counters = "".join(tell(instance, "perf") for instance in children)
-            steps = re.findall(r"simulator_sih: cycle: (\d+) events", counters)
+            steps = re.findall(r"simulator_sih: cycle interval: (\d+) events", counters)
             return sum(map(int, steps)) / STOCK_RATE
 
         await_words("Ready for takeoff")

@@ -12,7 +12,7 @@ import random
 from typing import NamedTuple
 from unittest import mock
 
-from copters import ARM, ORIGIN, SET_MODE
+from copters import ARM, BRAKE, LAND, ORIGIN, RTL, SET_MODE, STABILIZE
 
 from skyshoal import Scenario
 from skyshoal_sim_mavlink import attached
@@ -68,6 +68,9 @@ class _Cutter:
 
 
 class Field:
+    brake, land, rtl, manual = BRAKE, LAND, RTL, STABILIZE
+    """The modes that a pilot chooses among."""
+
     def __init__(self, copter, seed=0):
         self.copter, self.now, self.faults = copter, 0.0, []
         self.mode, self.armed, self.latest = None, False, {}
@@ -93,6 +96,10 @@ class Field:
 
     def choose(self, mode):
         self.as_pilot(long_command(SET_MODE, 1, mode))
+
+    def undid(self, chosen):
+        """Whether it has left the mode that the pilot chose."""
+        return self.mode != chosen
 
     def orders(self, since=0.0):
         """All that Skyshoal has sent, but for questions."""

@@ -44,11 +44,15 @@ class Px4Sitl(Sitl):
 
 
 class Px4Field(Field):
-    guided, brake, land, rtl, manual = OFFBOARD, HOLD, LAND, RETURN, STABILIZED
+    brake, land, rtl, manual = HOLD, LAND, RETURN, STABILIZED
     _seen = None, False
 
     def choose(self, mode):
         self.as_pilot(long_command(SET_MODE, 1, mode >> 16 & 255, mode >> 24))
+
+    def undid(self, chosen):
+        # Once it has landed and disarmed, it goes back to its earlier mode by itself.
+        return self.mode != chosen and (self.armed or chosen not in (LAND, RETURN))
 
     def advance(self):
         super().advance()

@@ -1,6 +1,6 @@
-"""Flies ArduCopter SITL with a reckless agent, over a bad link, with a pilot who steps in.
+"""Flies ArduCopter or PX4 with a reckless agent, over a bad link, with a pilot who steps in.
 
-    python tests/sim_mavlink/reckless_flights.py [FLIGHTS [FIRST_SEED]]
+    python tests/sim_mavlink/reckless_flights.py [--px4] [FLIGHTS [FIRST_SEED]]
 
 The autopilot's own fence is off. Each flight is judged from the physics and from the pilot's link.
 """
@@ -8,6 +8,7 @@ The autopilot's own fence is off. Each flight is judged from the physics and fro
 import asyncio
 import collections
 import contextlib
+import functools
 import io
 import math
 import random
@@ -16,8 +17,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from copters import ARM, BRAKE, LAND, REPOSITION, RTL, SET_MODE, STABILIZE, Sitl
+from copters import ARM, REPOSITION, SET_MODE, Sitl
 from field import Fault, Field
+from px4_field import Px4Field, Px4Sitl
 
 import skyshoal
 from skyshoal import CommandError, RunFailed, Vec3
@@ -98,17 +100,18 @@ class Pilot:
         field = self.field
         if field.now > self.chosen_at + 0.15:
             armed_since = field.armed and field.told_to_arm_at >= self.chosen_at
-            self.overridden |= field.mode != self.chosen or armed_since
+            self.overridden |= field.undid(self.chosen) or armed_since
         if field.now >= self.at:
             # With no transmitter the throttle stick is low, which rules out the manual modes.
-            modes = (BRAKE, LAND, RTL) if field.armed else (STABILIZE,)
+            modes = (field.brake, field.land, field.rtl) if field.armed else (field.manual,)
             if modes := [mode for mode in modes if mode != field.mode]:
                 self.chosen, self.chosen_at = self.luck.choice(modes), field.now
                 field.choose(self.chosen)
-            self.at = field.now + self.luck.uniform(2, 8) if self.chosen == BRAKE else math.inf
+            braking = self.chosen == field.brake
+            self.at = field.now + self.luck.uniform(2, 8) if braking else math.inf
 
 
-def fly(seed, make_copter, folder):
+def fly(seed, make_copter, folder, px4=False):
     luck = random.Random(seed)
     radius, ceiling = luck.uniform(30, 120), luck.uniform(16, 40)
     keys = {"fence_radius": radius, "ceiling": ceiling, "on_exit": luck.choice(("return", "land"))}
@@ -116,7 +119,11 @@ def fly(seed, make_copter, folder):
     takes_over = luck.random() < 0.5
     # A failsafe that acts on a lost link would look like Skyshoal overriding the pilot.
     failsafe = not takes_over and luck.random() < 0.5
-    field = Field(make_copter({"FS_GCS_ENABLE": int(failsafe), "SYSID_MYGCS": 254}), seed)
+    if px4:  # half are quick to give Skyshoal up, and all return at ArduCopter's height
+        values = {"COM_OF_LOSS_T": 1 + 4 * (seed % 2), "RTL_RETURN_ALT": 15, "MPC_XY_CRUISE": 10}
+        field = Px4Field(make_copter(values), seed)
+    else:
+        field = Field(make_copter({"FS_GCS_ENABLE": int(failsafe), "SYSID_MYGCS": 254}), seed)
     pilot = Pilot(field, random.Random(luck.random()), math.inf)
     field.each_step = pilot.step
 
@@ -148,12 +155,13 @@ def fly(seed, make_copter, folder):
     return Outcome(outside, field.hardest_contact, pilot.overridden, ending, taken), field
 
 
-def main(flights=200, first=0):
+def main(px4, flights=200, first=0):
     outcomes = []
     for seed in range(first, first + flights):
         with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as cleanup:
             folder = Path(name)
-            outcome, _ = fly(seed, lambda values: Sitl(values, folder, cleanup), folder)  # noqa: B023
+            copter = functools.partial(Px4Sitl if px4 else Sitl, folder=folder, cleanup=cleanup)
+            outcome, _ = fly(seed, copter, folder, px4)
         outcomes.append(outcome)
         print(seed, "safe" if outcome.safe else "UNSAFE", outcome, flush=True)
     print(f"flights: {flights}; unsafe: {sum(not each.safe for each in outcomes)}")
@@ -166,4 +174,5 @@ def main(flights=200, first=0):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    numbers = (int(word) for word in sys.argv[1:] if word != "--px4")
+    sys.exit(main("--px4" in sys.argv, *numbers))
