@@ -151,8 +151,8 @@ class ScenarioKey(NamedTuple):
     defaults: Mapping[str, Any] = {}
     """Defaults for the other keys of a group or network that has this one."""
     task: Ref = None
-    """For a group's key: an `async def` of the `Node` and the `Plan`, which runs beside each of the
-    group's agents for as long as that does."""
+    """For a group's key: a function from a `VehicleSpec` to None, or to an `async def` of the
+    `Node` and the `Plan`. That runs beside the vehicle's agent, for as long as the agent does."""
 
 
 class NetworkLayer(NamedTuple):

@@ -1,5 +1,7 @@
 """Placement and the mobility models, against their closed forms."""
 
+import asyncio
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -9,6 +11,7 @@ from skyshoal import RunFailed, Scenario, ScenarioError
 from skyshoal.settings import load
 from skyshoal_mobility.mobility import Mobility
 from skyshoal_mobility.placement import Placement
+from skyshoal_swarm import Swarm
 
 BOX = [[0, 0, 30], [1000, 1000, 30]]
 PLACEMENT = load(Placement, {"box": BOX}, "placement")
@@ -156,6 +159,20 @@ def test_vehicles_on_the_ground_set_off_for_the_box(run, backend):
     vehicle = run(Scenario(duration=120, vehicles=[group])).vehicles[1]
     assert vehicle["distance"] > 80 * speed
     assert vehicle["position"][2] == pytest.approx(0 if backend == "rover" else 40, abs=3)
+
+
+def test_a_flown_vehicle_whose_battery_runs_out_does_not_fail_the_run(run):
+    result = run(wander(30, backend="multirotor", battery_wh=0.5))
+    assert [vehicle["position"][2] for vehicle in result.vehicles.values()] == [0] * 4
+
+
+def test_an_array_agent_can_only_be_moved_exactly(run):
+    async def rest(swarm: Swarm):
+        await asyncio.sleep(5)
+
+    assert run(wander(agent=rest)).vehicles[1]["distance"] > 35
+    with pytest.raises(ScenarioError, match=r"vehicles.0.mobility: .* takes a `Node`"):
+        run(wander(agent=rest, backend="multirotor"))
 
 
 def test_an_exact_vehicle_refuses_commands_and_stops_when_killed(run):

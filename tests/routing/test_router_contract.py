@@ -1,4 +1,8 @@
+import pytest
+
 from skyshoal_routing.testing import RouterContract
+
+pytestmark = pytest.mark.slow
 
 
 class TestFlood(RouterContract):

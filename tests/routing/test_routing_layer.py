@@ -122,6 +122,7 @@ NS3 = pytest.param("ns3", marks=pytest.mark.needs("ns-3"))
 
 
 @pytest.mark.parametrize("backend", ["link", "wifi", NS3])
+@pytest.mark.slow
 def test_one_file_runs_on_every_backend_with_one_digest(chain, backend):
     keys = {"backend": backend, "delay": 0.0123, "jitter": 0.004}
     keys["top"] = {"clock.resolution": 0.001, "flows": [{"pairs": 3, "rate": 20}]}
@@ -141,6 +142,8 @@ def test_stepping_changes_no_digest(folder):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.wall_clock
 def test_the_same_file_runs_under_fly_with_a_process_a_vehicle(folder):
     addresses = {n: f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}" for n in "1234"}
     changes = [f'networks.air.addresses.{n}="{address}"' for n, address in addresses.items()]
@@ -168,6 +171,8 @@ def test_the_same_file_runs_under_fly_with_a_process_a_vehicle(folder):
 
 
 @pytest.mark.needs("gnuradio-config-info")
+@pytest.mark.slow
+@pytest.mark.wall_clock
 def test_the_same_file_runs_on_usrp(chain):
     result = chain(backend="usrp", paced=False, patience=60)
     assert result.results[4] == ALL_FIVE

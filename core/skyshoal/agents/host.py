@@ -14,7 +14,6 @@ from skyshoal.agents.supervisor import Supervisor
 from skyshoal.agents.typed import Kinds
 from skyshoal.backend import Component, Role, RunInfo, Stage
 from skyshoal.errors import CommandError, ScenarioError
-from skyshoal.hooks import resolve
 from skyshoal.messages import (
     NEVER,
     Answer,
@@ -180,9 +179,8 @@ class AgentHost(Component):
         node = self.handles[owner] = Node(self.services, owner)
         phase_ns = self.services.phase_ns(owner)
         self.supervisor.call_at(phase_ns, owner, self.launch, node, agent)
-        for key in self.plan.vehicle(owner).keys:
-            if task := resolve(self.plan.registry.group_keys[key].task):
-                self.supervisor.call_at(phase_ns, owner, self._assist, node, task)
+        for task in self.plan.tasks(owner).values():
+            self.supervisor.call_at(phase_ns, owner, self._assist, node, task)
 
     def launch(self, node: Node, agent: Callable[[Any], Any]) -> None:
         """Starts one vehicle's agent, which is a function of its first argument alone."""

@@ -188,6 +188,12 @@ class Plan:
     def vehicle(self, vehicle: int) -> VehicleSpec[Any]:
         return self.vehicles[vehicle - 1]
 
+    def tasks(self, vehicle: int) -> dict[str, Any]:
+        """By the group's key that asks for it: what runs beside the vehicle's agent."""
+        spec, announced = self.vehicle(vehicle), self.registry.group_keys
+        choosers = {key: resolve(announced[key].task) for key in spec.keys if announced[key].task}
+        return {key: task for key, choose in choosers.items() if (task := choose(spec))}
+
     def check_event(self, event: Event, key: str) -> None:
         actions = self.registry.event_actions
         if event.action not in actions:

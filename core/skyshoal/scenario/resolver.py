@@ -113,11 +113,22 @@ def resolve(scenario: Scenario, registry: Registry, *, check_agents: bool = True
                 loader.load(members[0], members)
                 plan.table["vehicles"][index]["params"] |= loader.paths[index]
                 plan.forms[index] = _form(loader.annotations[index], registry)
+                _check_tasks(plan, members[0])
         for index, event in enumerate(plan.events):
             plan.check_event(event, f"events.{index}")
     except ScenarioError as error:
         raise ScenarioError(f"{scenario.label}: {error}") from None
     return plan
+
+
+def _check_tasks(plan: Plan, vehicle: VehicleSpec[Any]) -> None:
+    form = plan.forms[vehicle.group]
+    if form != next(iter(plan.registry.agent_forms)) and (tasks := plan.tasks(vehicle.id)):
+        raise ScenarioError(
+            f"vehicles.{vehicle.group}.{next(iter(tasks))}: on the backend "
+            f"{vehicle.backend.name!r} it needs an agent that takes a `Node`, not a {form}. "
+            "Change the agent, or remove `backend`."
+        )
 
 
 def _form(annotation: object, registry: Registry) -> str:

@@ -20,7 +20,7 @@ def skyshoal_group_keys() -> list[ScenarioKey]:
             f"{__name__}.mobility:Mobility",
             f"{__name__}.groups:place",
             defaults={"backend": "exact", "agent": "idle"},
-            task=f"{__name__}.flying:fly",
+            task=f"{__name__}.flying:pilot_of",
         ),
     ]
 

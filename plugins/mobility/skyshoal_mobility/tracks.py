@@ -97,7 +97,8 @@ class GaussMarkov(Tracks):
 
     def _draw(self, keys: Rows, legs: Rows) -> Points:
         noise: Points = self._noise.normal(keys[:, None], legs[:, None], range(3))
-        return np.multiply(noise, self._deviations, out=noise)
+        noise *= self._deviations
+        return noise
 
     def _next_legs(self, rows: Rows) -> tuple[Points, Times]:
         mean, memory = self._mean[rows], self._memory
