@@ -10,6 +10,7 @@ import tty
 from pathlib import Path
 from types import SimpleNamespace
 
+import px4_replay
 import pytest
 from copters import Sitl, StandIn
 from field import Field
@@ -39,6 +40,11 @@ def parse_tlog(data):
 @pytest.fixture(scope="session")
 def recording():
     return parse_tlog(lzma.decompress(Path(__file__).with_name("hop.tlog.xz").read_bytes()))
+
+
+@pytest.fixture
+def px4_recording():
+    return parse_tlog(lzma.decompress(px4_replay.RECORDING.read_bytes()))
 
 
 class OnTheWallClock(StandIn):

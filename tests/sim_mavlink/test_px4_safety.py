@@ -239,6 +239,7 @@ def test_at_the_fence_it_is_sent_home_and_our_leaving_changes_nothing(field, fly
     [
         ({}, {"autopilot_fence": True}, "own fence is off.*GF_MAX_HOR_DIST"),
         ({"GF_MAX_HOR_DIST": 400, "GF_ACTION": 1}, {"autopilot_fence": True}, "fence is off"),
+        ({}, {"link_rate": 600}, "setpoints need 460 more"),
         ({"COM_OBL_RC_ACT": 7}, {}, "it disarms, and so falls. Set COM_OBL_RC_ACT"),
         ({}, {"origin": {"lat": ORIGIN.lat, "lon": ORIGIN.lon, "alt": 210}}, "alt = 180"),
     ],
@@ -268,7 +269,7 @@ def test_it_does_not_mask_the_loss_of_a_watched_station(fields, fly):
     assert "a pilot or a failsafe" in fly(field, agent).vehicles[1]["ended"]
 
 
-def test_it_flies_on_a_link_of_600_bytes_a_second(fields, fly):
+def test_it_flies_on_a_link_of_1200_bytes_a_second(fields, fly):
     field = fields("normal")
 
     async def agent(me):
@@ -277,7 +278,7 @@ def test_it_flies_on_a_link_of_600_bytes_a_second(fields, fly):
         await me.goto((30, 0, 5))
         return (field.downlink_bytes - before) / (field.now - began)
 
-    assert fly(field, agent, link_rate=600).results[1] < 0.7 * 600
+    assert fly(field, agent, link_rate=1200).results[1] < 0.7 * 1200
 
 
 def test_preflight_says_what_to_change_and_only_asks(fields):

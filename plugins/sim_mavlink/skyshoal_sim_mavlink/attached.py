@@ -132,7 +132,12 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
         detail = f"{rate:g} positions a second, and {facts.load:,.0f} B/s on the link"
         if facts.rate < math.inf:
             detail += f", which carries {facts.rate:,.0f}"
-        if facts.load > 0.9 * facts.rate:
+        commands = sum(each.firmware.least_commands for each in self.links[vehicle.autopilot.link])
+        if commands and facts.load + commands > facts.rate:
+            detail += f", but PX4's setpoints need {commands:,} more"
+            remedy = "Lower `position_rate`, or use a faster link or more of them."
+            yield Finding("link rate", "refused", detail, remedy)
+        elif facts.load > 0.9 * facts.rate:
             remedy = "Lower the rates that other programs ask for, or raise `link_rate`."
             yield Finding("link rate", "warning", detail, remedy)
         elif rate < vehicle.spec.settings.position_rate:

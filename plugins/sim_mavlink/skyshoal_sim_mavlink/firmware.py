@@ -28,6 +28,8 @@ class Firmware:
     """Seconds after the last velocity at which it stops by itself."""
     retreat_lands = False
     """Whether `retreat` ends with it disarmed."""
+    least_commands = 0
+    """Bytes a second that the link must carry in flight, beside its telemetry."""
 
     def __init__(self, autopilot: Autopilot, origin: Origin, simulated: bool) -> None:
         self.autopilot, self.origin, self.simulated = autopilot, origin, simulated
@@ -103,6 +105,11 @@ class Firmware:
     @property
     def on_ground(self) -> bool:
         return False
+
+    @property
+    def would_arm(self) -> bool:
+        health = self.autopilot.latest["SYS_STATUS"].onboard_control_sensors_health
+        return bool(health & mav.MAV_SYS_STATUS_PREARM_CHECK)
 
     # What they share.
 

@@ -114,7 +114,7 @@ class Fleet(Simulator[S], Generic[S, V]):
     def await_arming_checks(self, vehicle: V) -> Task[None]:
         autopilot = vehicle.autopilot
         if vehicle.firmware.guided:
-            yield from autopilot.wait(_PREARM_PATIENCE, lambda: _would_arm(autopilot.latest))
+            yield from autopilot.wait(_PREARM_PATIENCE, lambda: vehicle.firmware.would_arm)
 
     def abilities(self, vehicle: VehicleSpec[S]) -> Abilities:
         return self.member(vehicle.id).abilities()
@@ -216,11 +216,6 @@ def _located(latest: dict[str, Message]) -> bool:
         if not estimator or estimator.flags & mask != mav.EKF_POS_HORIZ_ABS:
             return False
     return bool(position.lat or position.lon)
-
-
-def _would_arm(latest: dict[str, Message]) -> bool:
-    health = latest["SYS_STATUS"].onboard_control_sensors_health
-    return bool(health & mav.MAV_SYS_STATUS_PREARM_CHECK)
 
 
 def _readings(firmware: Firmware) -> tuple[float, ...]:

@@ -46,7 +46,7 @@ class Guidance:
         self._turn(seconds)
 
     def _wanted_velocity(self) -> Vec3:
-        if self.target is None or not (distance := self.target.distance(self.position)):
+        if self.target is None or (distance := self.target.distance(self.position)) < 1e-3:
             return Vec3()
         way = (self.target - self.position) * (1 / distance)
         speed, climb, descent = self.limits

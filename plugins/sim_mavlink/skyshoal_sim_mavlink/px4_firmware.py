@@ -9,7 +9,7 @@ from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command
 from skyshoal.scenario import Origin
 from skyshoal_sim_mavlink.authority import ANY_MODE, Effect, effect, verb
-from skyshoal_sim_mavlink.autopilot import Autopilot, Task, long_command
+from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Task, long_command
 from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.guidance import Guidance, Limits
 from skyshoal_sim_mavlink.link import Message, mav
@@ -52,6 +52,7 @@ class Px4Copter(Multicopter):
         **{"RETURN": _mode(4, 5), "LAND": _mode(4, 6), "ORBIT": _mode(3, 1)},
     }
     guided, returning = "OFFBOARD", "RETURN"
+    least_commands = 460  # five setpoints, and two requests for a heartbeat with their answers
 
     def __init__(self, autopilot: Autopilot, origin: Origin, simulated: bool) -> None:
         super().__init__(autopilot, origin, simulated)
@@ -89,6 +90,11 @@ class Px4Copter(Multicopter):
         state = self.autopilot.latest.get("EXTENDED_SYS_STATE")
         landed = state is not None and state.landed_state == mav.MAV_LANDED_STATE_ON_GROUND
         return landed or not self.autopilot.armed
+
+    @property
+    def would_arm(self) -> bool:
+        # Left in OFFBOARD by an earlier flight, it says no until setpoints come.
+        return super().would_arm or self.is_guided
 
     def mode_request(self, mode: int) -> Message:
         custom = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
@@ -153,7 +159,11 @@ class Px4Copter(Multicopter):
         yield from self.arm()
         climb = min(self.values["MPC_TKO_SPEED"], self.abilities().climb)
         self._fly_to(Vec3(*self.position[:2], up), None, climb)
-        yield from self.await_lift_off(began)
+        try:
+            yield from self.await_lift_off(began)
+        except Refusal:
+            self._stand_still()
+            raise
 
     def steer(self, command: Command) -> Task[None]:
         self._fly_to(Vec3(*command.target), command.rate, command.climb, command.descent)
@@ -168,8 +178,12 @@ class Px4Copter(Multicopter):
         yield from ()
 
     def stop(self) -> Task[None]:
-        self._stand_still()
+        """`land` has stopped it already."""
         yield from ()
+
+    def land(self) -> Task[None]:
+        self._stand_still()
+        yield from super().land()
 
     def retreat(self, home: bool) -> Task[None]:
         if self.is_guided:
