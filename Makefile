@@ -39,4 +39,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet jsbsim || echo "JSBSim has no wheel here and did not compile: its tests will skip."
 	touch $@

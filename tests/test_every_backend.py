@@ -102,7 +102,12 @@ def open_sockets():
     ("named", "overrides", "options"),
     [
         ("worker", {}, {"workers": 2}),
-        ("xplane", {"vehicles.0.backend": "xplane", "vehicles.0.standin": True}, {}),
+        pytest.param(
+            "xplane",
+            {"vehicles.0.backend": "xplane", "vehicles.0.standin": True},
+            {},
+            marks=needs("X-Plane stand-in"),
+        ),
         pytest.param("ns3", {"networks.air.backend": "ns3"}, {}, marks=needs("ns-3")),
         pytest.param(
             "usrp", {"networks.air.backend": "usrp"}, {}, marks=needs("gnuradio-config-info")

@@ -110,6 +110,8 @@ def test_networks_deliver(backend, windows, scenario, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("example", Registry().examples)
 def test_an_example_runs_or_names_the_system_that_it_needs(example, cli, like_windows):
+    if example == "formation-autopilots":
+        pytest.importorskip("jsbsim")
     done = cli("run", example, "--set", "duration=1", env=like_windows, encoding="cp1252")
     refused = done.returncode == 2 and "and this is Windows" in done.stderr
     assert done.returncode == 0 or refused, done.stderr

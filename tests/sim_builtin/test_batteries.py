@@ -104,6 +104,7 @@ def test_a_networks_lifetime_is_the_same_at_any_split(run, air):
     assert len(set(result.table("events")["time"])) > 2
 
 
+@pytest.mark.needs("X-Plane stand-in")
 def test_energy_is_unknown_where_there_is_no_model(simulate):
     async def agent(me):
         await asyncio.sleep(0.5)

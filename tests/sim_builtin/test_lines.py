@@ -54,7 +54,10 @@ def test_steep_legs_are_flown_straight(simulate, agent, backend, shift, within):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"backend": "xplane", "standin": True, "timeout": 60},
+        pytest.param(
+            {"backend": "xplane", "standin": True, "timeout": 60},
+            marks=pytest.mark.needs("X-Plane stand-in"),
+        ),
         pytest.param(
             {"backend": "ardupilot"},
             marks=[pytest.mark.unpackaged, pytest.mark.needs("arducopter")],

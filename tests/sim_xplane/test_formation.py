@@ -59,6 +59,7 @@ def test_followers_report_their_error(run):
     assert results[1] == {} and results[2]["error"] == pytest.approx(8.2, abs=0.2)
 
 
+@pytest.mark.needs("X-Plane stand-in")
 def test_the_same_agent_forms_up_helicopters(fly):
     keys = {"vehicles.*.backend": "xplane", "vehicles.*.xplane.timeout": 60, "duration": 35}
     _, error = fly(keys)

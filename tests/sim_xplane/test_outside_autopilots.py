@@ -82,6 +82,7 @@ def test_the_failsafe_holds_until_the_autopilot_is_back(simulate, board):
     assert not result.summary["reproducible"]
 
 
+@pytest.mark.needs("X-Plane stand-in")
 def test_raw_controls_reach_the_aircraft_and_the_failsafe_takes_them_back(simulate, board):
     def answer(frame, time):
         return [order(3, frame, 0, 0, 0, 0.75, 1)] * (time < 2)
@@ -148,6 +149,7 @@ def cable(here, there, name, subnet):
         ip(inside, f"address add {subnet}.{number}/24 dev {name}", f"link set {name} up")
 
 
+@pytest.mark.needs("X-Plane stand-in")
 @pytest.mark.needs("unshare", "nsenter", "ip")
 def test_four_autopilots_form_up_across_two_lans(
     machine, standins, spawn, formation_error, tmp_path

@@ -11,6 +11,8 @@ from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.aliases import MARKED
 from skyshoal_sim_xplane.controls import Controls, Instruments, RawControls
 
+pytestmark = pytest.mark.needs("X-Plane stand-in")
+
 OVERRIDES = [
     f"sim/operation/override/override_{name}" for name in ("joystick", "throttles", "planepath[1]")
 ]

@@ -1,4 +1,8 @@
+import pytest
+
 from skyshoal.testing import VehicleContract
+
+pytestmark = pytest.mark.needs("X-Plane stand-in")
 
 
 class TestHelicopter(VehicleContract):

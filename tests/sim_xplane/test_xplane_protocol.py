@@ -8,8 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyshoal_sim_xplane import codec
-from skyshoal_sim_xplane.standin.airframes import Cobra, Skyhawk
-from skyshoal_sim_xplane.standin.simulator import StandIn
 
 h = bytes.fromhex
 ONE, TWO, THREE, BLANK = "0000803f", "00000040", "00004040", "00c079c4"
@@ -109,10 +107,13 @@ def test_the_codec_survives_anything(label, body):
 @pytest.fixture
 def rig(udp):
     """A stand-in, and a function that gives it datagrams and returns its last report."""
+    pytest.importorskip("jsbsim")
+    from skyshoal_sim_xplane.standin import airframes
+    from skyshoal_sim_xplane.standin.simulator import StandIn
 
-    def rig(version=12, airframe=Cobra):
+    def rig(version=12, airframe="Cobra"):
         client = udp()
-        standin = StandIn(airframe(42, -77, 180, 0), udp(), version, 60)
+        standin = StandIn(getattr(airframes, airframe)(42, -77, 180, 0), udp(), version, 60)
 
         def exchange(*datagrams, frames=1, replies=1):
             for datagram in datagrams:
@@ -168,7 +169,7 @@ def test_right_stick_rolls_the_standin_right(rig, version, label, column, unit):
 
 
 def test_rolling_north_is_minus_z_and_a_pause_stops_it(rig):
-    _, exchange, _ = rig(airframe=Skyhawk)
+    _, exchange, _ = rig(airframe="Skyhawk")
     throttle = b"DATA\0" + h("19000000" + ONE + BLANK * 7)
     brake_off = WRITE[:5] + bytes(4) + WRITE[9:]
     exchange(throttle[:9] + h("000080bf") + throttle[13:], WANT_POSITIONS, frames=600)  # -1

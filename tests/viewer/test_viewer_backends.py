@@ -13,6 +13,7 @@ needs, unpackaged = pytest.mark.needs, pytest.mark.unpackaged
 pytestmark = needs("chromium", "chromedriver")
 
 EXAMPLES_NEED = {
+    "formation-autopilots": [needs("X-Plane stand-in")],
     "range-sweep": [needs("ns-3")],
     "manet": [needs("ns-3")],
     "mixed-radios": [needs("gnuradio-config-info")],
