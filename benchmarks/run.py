@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 NAMES = [
-    *("swarm", "arrays", "styles", "commands", "wifi", "routing", "ns3", "ardupilot", "px4"),
+    *("swarm", "arrays", "styles", "commands", "wifi", "routing", "world", "ns3", "ardupilot", "px4"),
     *("underwater", "usrp", "emane", "link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 

@@ -81,11 +81,20 @@ def test_it_starts_and_lands_on_hills(east):
     assert abs(result.results[1][4] - 5) > 2
 
 
-@pytest.mark.needs("arducopter")
+@pytest.mark.slow
 @pytest.mark.unpackaged
-def test_ardupilot_lands_on_hills_and_roofs_and_crashes_into_walls():
+@pytest.mark.parametrize(
+    "own",
+    [
+        pytest.param(
+            {"backend": "ardupilot", "loop_rate": 50}, marks=pytest.mark.needs("arducopter")
+        ),
+        pytest.param({"backend": "px4"}, marks=pytest.mark.needs("px4")),
+    ],
+    ids=["ardupilot", "px4"],
+)
+def test_autopilots_land_on_hills_and_roofs_and_crash_into_walls(own):
     world = {"obstacles": [BLOCK], **HILLS}
-    own = {"backend": "ardupilot", "loop_rate": 50}
     groups = [
         {"agent": visit, "params": {"east": 50}, "position": [90, 120, 0], **own},
         {"agent": dash, **own},

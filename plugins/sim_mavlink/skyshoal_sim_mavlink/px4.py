@@ -37,10 +37,11 @@ class Px4(Simulated[Px4Settings]):
     def start(self) -> None:
         specs, context = self.vehicles, self.context
         context.not_reproducible("PX4's threads race, so its flights differ by centimetres")
+        self.follows_ground = not context.world.empty
         launched = [self._launch(spec) for spec in specs]
         winds = [spec.settings.wind for spec in specs]
         physics = self.quadrotors(winds, 1 / specs[0].settings.loop_rate)
-        starts = np.array([(*spec.position[:2], 0.0) for spec in specs])
+        starts = np.array([self.home(spec) for spec in specs])
         seeds = [context.seed("sensors", spec.id) for spec in specs]
         sensors = Sensors(physics, context.plan.origin, starts, seeds)
         self.stepper = lockstep = Px4Lockstep(launched, physics, sensors)
