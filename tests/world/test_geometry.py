@@ -90,6 +90,7 @@ def test_what_rests_on_a_roof_sees_the_sky_and_not_the_street_below():
     assert block.blocked([50, 0, 30], ends).tolist() == [False, False, True, True]
 
 
+@pytest.mark.slow
 def test_compiled_and_plain_give_the_same_bits(monkeypatch):
     both = world(hills={"size": 1000}, **TOWN)
     starts, ends = links(200, 260, -10, 60)

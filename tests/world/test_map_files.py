@@ -235,10 +235,10 @@ def test_a_huge_map_is_refused(tmp_path, monkeypatch):
         load(terrain=path)
 
 
-def test_a_missing_reader_names_the_extra(tmp_path, monkeypatch):
+def test_a_missing_reader_is_named(tmp_path, monkeypatch):
     path = write_raster(tmp_path / "hills.tif")
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(ScenarioError, match=r"pip install 'skyshoal\[maps\]'"):
+    with pytest.raises(ScenarioError, match=r"pip install rasterio"):
         load(terrain=path)
 
 

@@ -110,6 +110,7 @@ async def search(me):
     return count
 
 
+@pytest.mark.slow
 def test_one_digest_at_any_split_and_targets_that_move(tmp_path):
     box = {"box": [[-150, -150, 0], [150, 150, 0]]}
     targets = [{"count": 40, "placement": box, "mobility": {"speed": 2}}]

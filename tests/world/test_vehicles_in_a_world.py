@@ -224,3 +224,24 @@ def test_entries_into_no_fly_zones_are_counted(tmp_path):
     assert result.summary["world"]["no_fly_entries"] == 2
     assert result.table("no_fly_entries")["east"] == pytest.approx([40, 90], abs=0.01)
     assert "entered a no-fly zone" in result.summary["warnings"][0]
+
+
+def test_an_exact_track_at_zero_keeps_to_the_ground(tmp_path):
+    mobility = {"box": [[-300, -300, 0], [300, 300, 0]]}
+    result = run(HILLS, "idle", 30, tmp_path, mobility=mobility, count=3)
+    assert result.summary["world"]["crashes"] == 0
+    assert np.ptp(result.table("states")["up"]) > 2
+
+
+async def leave_it_flying(me):
+    await me.takeoff(10)
+    me.set_velocity((5, 0, 0))
+    await asyncio.sleep(9.6)
+
+
+def test_a_crash_after_the_agent_has_returned_is_still_its_end():
+    groups = [{"agent": leave_it_flying}, {"agent": wait, "position": [0, 50, 0]}]
+    wall = {"footprint": [[44, -9], [50, -9], [50, 9], [44, 9]], "height": 30}
+    result = skyshoal.run(Scenario(world={"obstacles": [wall]}, vehicles=groups), record=False)
+    assert result.summary["world"]["crashes"] == 1
+    assert result.vehicles[1]["ended"] == "crashed"

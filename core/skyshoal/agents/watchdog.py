@@ -13,7 +13,8 @@ from skyshoal import posix
 from skyshoal.agents.loop import Blocked, VirtualLoop
 from skyshoal.scenario.agents import is_users
 
-_DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
+_EXCUSED = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy", "numba")
+"""Modules in which an agent may wait for long: debuggers, and a compiler that runs once."""
 
 
 class Watchdog:
@@ -64,7 +65,7 @@ class Watchdog:
         seen, since = None, 0.0
         while not self._stopped.wait(min(0.5, self._patience / 4)):
             thread, progress = self.thread, self._progress()
-            if thread is None or not progress or progress != seen or _is_in_debugger(thread):
+            if thread is None or not progress or progress != seen or _is_excused(thread):
                 seen, since, self._strikes = progress, time.monotonic(), 0
             elif time.monotonic() - since > self._patience:
                 self._stuck = seen
@@ -95,9 +96,9 @@ def _agents_frames(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _is_in_debugger(thread: int) -> bool:
+def _is_excused(thread: int) -> bool:
     frames = _agents_frames(sys._current_frames().get(thread))
-    return any(str(frame.f_globals.get("__name__")).startswith(_DEBUGGERS) for frame in frames)
+    return any(str(frame.f_globals.get("__name__")).startswith(_EXCUSED) for frame in frames)
 
 
 def _raise_at_next_line(innermost: FrameType | None) -> None:

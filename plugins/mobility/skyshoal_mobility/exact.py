@@ -58,6 +58,9 @@ class Exact(Simulator[ExactSettings]):
         states = self.states
         for tracks, movers, rows in self._groups:
             position, velocity = tracks.at(time_ns / SECOND)
+            if not self.context.world.empty:  # up = 0 means on the ground, as for any start
+                level = position[:, 2] == 0
+                position[level, 2] = self.context.world.support(position[level])
             alive = states.phase[rows] != Phase.DEAD
             states.position[rows[alive]] = position[movers[alive]]
             states.velocity[rows[alive]] = velocity[movers[alive]]

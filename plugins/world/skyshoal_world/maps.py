@@ -102,5 +102,5 @@ def _blaming(key: str, path: Path) -> Iterator[None]:
         raise ScenarioError(f"world.{key}: cannot read {path}: {error.strerror}") from None
     except ModuleNotFoundError as error:
         raise ScenarioError(
-            f"world.{key}: reading {path.name} needs {error.name}: pip install 'skyshoal[maps]'"
+            f"world.{key}: reading {path.name} needs {error.name}: pip install {error.name}"
         ) from None
