@@ -23,7 +23,7 @@ class NetworkTally:
         self._dropped: Counter[str] = Counter()
         self._delay_sum = self._delay_max = 0
         self._unicasts_delivered = self._hops_sum = self._hops_max = 0
-        self._coming = np.zeros((4, 0), np.int64)
+        self._coming: list[tuple[NDArray[Any], ...]] = []
         """Arrival, delay, count and hops (0 for a broadcast) of deliveries that the run has not yet
         reached."""
 
@@ -35,16 +35,22 @@ class NetworkTally:
         time_ns, sent_ns, count = columns["time_ns"], columns["sent_ns"], columns["count"]
         self._attempts += len(columns["receiver"])
         hops = columns["destination"] > 0
-        if "reason" in columns or "later_ns" in columns or "hops" in columns:
-            time_ns = time_ns.repeat(count) + columns.get("later_ns", 0)
-            sent_ns, hops = sent_ns.repeat(count), hops.repeat(count) * columns.get("hops", True)
-            if "reason" in columns:
-                drops = np.bincount(columns["reason"]).tolist()
-                self._dropped.update(dict(zip(columns["reasons"][1:], drops[1:], strict=False)))
-                arrives = columns["reason"] == 0
-                time_ns, sent_ns, hops = time_ns[arrives], sent_ns[arrives], hops[arrives]
+        arrives = None
+        if "reason" in columns:
+            arrives = columns["reason"] == 0
+            drops = np.bincount(columns["reason"][~arrives]).tolist()
+            self._dropped.update(dict(zip(columns["reasons"][1:], drops[1:], strict=False)))
+        delay_ns = time_ns - sent_ns
+        if "later_ns" in columns or "hops" in columns:
+            kept = np.arange(len(columns["receiver"])) if arrives is None else arrives.nonzero()[0]
+            packet = np.arange(len(count)).repeat(count).take(kept)
+            later_ns = columns["later_ns"].take(kept) if "later_ns" in columns else 0
+            time_ns, delay_ns = time_ns.take(packet) + later_ns, delay_ns.take(packet) + later_ns
+            hops = hops.take(packet) * (columns["hops"].take(kept) if "hops" in columns else True)
             count = np.ones_like(time_ns)
-        self._coming = np.hstack([self._coming, [time_ns, time_ns - sent_ns, count, hops]])
+        elif arrives is not None:
+            count = np.add.reduceat(arrives, count.cumsum(dtype=np.intp) - count, dtype=np.int64)
+        self._coming.append((time_ns, delay_ns, count.astype(np.int64, copy=False), hops))
         self._settle(now_ns)
 
     def summary(self, end_ns: int) -> dict[str, Any]:
@@ -59,7 +65,7 @@ class NetworkTally:
             "sent": self._sent,
             "attempts": self._attempts + undecided,
             "delivered": self._delivered,
-            "in_flight": int(self._coming[2].sum()) + undecided,
+            "in_flight": sum(int(count.sum()) for _, _, count, _ in self._coming) + undecided,
             "dropped": {reason: count for reason, count in sorted(self._dropped.items()) if count},
             "delay": {name: ns / SECOND if self._delivered else None for name, ns in delay.items()},
             "hops": {name: value if arrived else None for name, value in hops.items()},
@@ -69,19 +75,23 @@ class NetworkTally:
         }
 
     def _settle(self, now_ns: int) -> None:
-        time_ns, delay, count, hops = self._coming
-        later = time_ns > now_ns
-        count = np.where(later, 0, count)
+        batches, self._coming = self._coming, []
+        for batch in batches:
+            later = batch[0] > now_ns
+            if (rest := later.nonzero()[0]).size:
+                self._coming.append(tuple(column.take(rest) for column in batch))
+            self._count(batch[1], np.where(later, 0, batch[2]), batch[3])
+
+    def _count(self, delay: NDArray[Any], count: NDArray[Any], hops: NDArray[Any]) -> None:
         self._delivered += int(count.sum())
         # In two halves, so that the sum is exact however the rows were batched.
         self._delay_sum += (int((delay >> 24) @ count) << 24) + int((delay & 0xFFFFFF) @ count)
-        self._delay_max = int(delay.max(initial=self._delay_max, where=~later))
+        self._delay_max = int(delay.max(initial=self._delay_max, where=count > 0))
         if hops.any():
             hops = hops * count
             self._unicasts_delivered += int(np.count_nonzero(hops))
             self._hops_sum += int(hops.sum())
             self._hops_max = max(self._hops_max, int(hops.max()))
-        self._coming = self._coming[:, later]
 
 
 class FleetTally:
