@@ -15,6 +15,8 @@ from skyshoal import RunFailed, Scenario
 from skyshoal.backend import Observer
 from skyshoal.testing import assert_conserved
 
+pytestmark = pytest.mark.slow
+
 needs, unpackaged = pytest.mark.needs, pytest.mark.unpackaged
 
 

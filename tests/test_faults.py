@@ -21,6 +21,8 @@ import pytest
 from skyshoal import Result
 from skyshoal.backend import Child, free_port
 
+pytestmark = pytest.mark.slow
+
 needs, unpackaged = pytest.mark.needs, pytest.mark.unpackaged
 
 AGENT = """

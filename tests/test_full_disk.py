@@ -8,6 +8,8 @@ import pytest
 import skyshoal
 from skyshoal.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.contextmanager
 def files_limited_to(size):

@@ -32,6 +32,7 @@ def test_a_copied_example_checks_and_fails_with_status_1_once_broken(cli, tmp_pa
     assert "relay.py" in done.stderr and "ZeroDivisionError" in done.stderr
 
 
+@pytest.mark.slow
 def test_listings(cli):
     assert "leader-follower" in cli("examples").stdout
     assert "multirotor" in cli("plugins").stdout

@@ -90,6 +90,7 @@ EVENTS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     air=st.fixed_dictionaries(
@@ -115,6 +116,7 @@ def test_short_cuts_change_nothing(tmp_path_factory, air, events, resolution, se
     assert_conserved(quick)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"workers": 2}, {"workers": 3}, {"speed": 10}])
 @pytest.mark.parametrize(
     "air", [{"range": 25, "delay": 0.005}, {"range": 30, "loss": 0.2, "jitter": 0.02}]
@@ -133,6 +135,7 @@ async def flood_for_ever(me):
     await asyncio.sleep(10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "air"), [(5, {}), (900, {"delay": 0.005, "jitter": 0.001})])
 def test_a_broadcast_storm_fails_by_naming_its_senders(simulate, count, air):
     with pytest.raises(skyshoal.RunFailed, match=r"packet storm: .* from vehicles \d+ \("):

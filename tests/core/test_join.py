@@ -20,6 +20,8 @@ from skyshoal.scenario import resolve
 from skyshoal.scenario.parcel import Parcel
 from skyshoal_hosts.keys import SILENCE, write_keys
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = """
 seed = 4
 duration = 30

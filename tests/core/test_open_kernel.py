@@ -129,6 +129,7 @@ def installed(tmp_path, cli):
     return lambda *words: cli(*words, env={**os.environ, "PYTHONPATH": str(site)})
 
 
+@pytest.mark.slow
 def test_a_component_with_its_table_event_and_recording(installed, tmp_path):
     done = installed("run", "s.toml", "--out", "one")
     assert done.returncode == 0, done.stderr

@@ -13,6 +13,8 @@ import pytest
 
 from skyshoal import Result, hooks
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 PLUGINS = {"network": "my-radio", "vehicle": "Blimp", "sensor": "5g_probe", "agent": "skyshoal-box"}
 PLUGINS["router"] = "my-router"

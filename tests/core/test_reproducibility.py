@@ -63,6 +63,7 @@ def busy_scenario(**top):
     return Scenario(**table | top)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resolution", [0, 0.001, 0.03])
 def test_the_digest_is_the_same_twice_at_any_speed_and_with_workers(run, resolution):
     scenario = busy_scenario(clock={"resolution": resolution})
@@ -76,6 +77,7 @@ def test_the_digest_is_the_same_twice_at_any_speed_and_with_workers(run, resolut
     assert run(scenario, seed=1).digest != first.digest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", ["relay", "leader-follower"])
 def test_examples_repeat_with_workers_and_from_their_run_folder(run, example):
     first = run(example)

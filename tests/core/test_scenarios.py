@@ -159,6 +159,7 @@ KEYS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.sampled_from(KEYS), VALUES)
 def test_any_value_anywhere_is_accepted_or_refused_cleanly(key, value):

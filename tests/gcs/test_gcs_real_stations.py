@@ -13,6 +13,8 @@ from pymap3d import enu2geodetic
 
 from skyshoal.backend import Observer, Phase
 
+pytestmark = pytest.mark.slow
+
 LAT, LON, _ = map(float, enu2geodetic(20, 30, 0, 43.0008, -78.7890, 180))
 
 

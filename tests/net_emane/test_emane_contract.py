@@ -2,7 +2,7 @@ import pytest
 
 from skyshoal.testing import NetworkContract
 
-pytestmark = [pytest.mark.needs("emane"), pytest.mark.unpackaged]
+pytestmark = [pytest.mark.needs("emane"), pytest.mark.unpackaged, pytest.mark.wall_clock]
 
 
 class TestRfPipe(NetworkContract):

@@ -14,7 +14,7 @@ import pytest
 from skyshoal import RunFailed
 from skyshoal.testing import assert_conserved
 
-pytestmark = [pytest.mark.needs("emane"), pytest.mark.unpackaged]
+pytestmark = [pytest.mark.needs("emane"), pytest.mark.unpackaged, pytest.mark.wall_clock]
 
 
 def emane_of(parent):

@@ -8,7 +8,7 @@ import pytest
 from skyshoal import BackendError, RunFailed
 from skyshoal_net_ns3 import build
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 ASK = "from skyshoal_net_ns3 import build; print(build.bridge().read_text(), end='')"
 # Writes its output in two parts, and notes each time that it runs.

@@ -2,7 +2,7 @@ import pytest
 
 from skyshoal.testing import NetworkContract
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 
 class TestOpenAir(NetworkContract):

@@ -10,7 +10,7 @@ import pytest
 from skyshoal_net_ns3.manet.plot import plot as plot_manet
 from skyshoal_net_ns3.range_sweep.plot import plot as plot_sweep
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 HERE = Path(__file__).parent
 

@@ -8,7 +8,7 @@ import pytest
 
 from skyshoal import RunFailed
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 LIGHT = 299_792_458
 FRAME_BITS = 8 * (24 + 8 + 20 + 8 + 100 + 4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 PROTOCOLS = ["aodv", "olsr", "dsdv"]
 CHAIN = [0, 80, 160, 240]

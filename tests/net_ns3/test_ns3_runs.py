@@ -12,7 +12,7 @@ import skyshoal
 from skyshoal import RunFailed, Scenario, ScenarioError
 from skyshoal.testing.base import assert_conserved
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 
 def test_leader_follower_needs_only_the_backend_changed(cli, tmp_path):

@@ -11,7 +11,7 @@ from skyshoal_net_ns3 import build, model
 from skyshoal_net_ns3.settings import Ns3Settings
 from skyshoal_net_ns3.wire import Bridge, Verb
 
-pytestmark = pytest.mark.needs("ns-3")
+pytestmark = [pytest.mark.needs("ns-3"), pytest.mark.slow]
 
 START_NS, END_NS = 10**9, 60 * 10**9
 # East, north, up and velocity. The ends are hidden from each other.

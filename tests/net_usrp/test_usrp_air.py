@@ -10,7 +10,7 @@ import pytest
 import skyshoal_net_usrp
 from skyshoal.testing import NetworkContract, assert_conserved
 
-pytestmark = pytest.mark.needs("gnuradio-config-info")
+pytestmark = [pytest.mark.needs("gnuradio-config-info"), pytest.mark.slow]
 
 NOISE_DBM = -174 + 10 * math.log10(500e3) + 8
 WAVELENGTH = 299_792_458 / 2.4e9

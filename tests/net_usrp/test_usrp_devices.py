@@ -12,7 +12,7 @@ import pytest
 from skyshoal import Result, RunFailed
 from skyshoal.backend import Control
 
-pytestmark = pytest.mark.needs("gnuradio-config-info")
+pytestmark = [pytest.mark.needs("gnuradio-config-info"), pytest.mark.wall_clock]
 
 STANDIN = Path(__file__).with_name("standin_uhd.py")
 SCENARIO = """

@@ -8,6 +8,8 @@ import pytest
 from skyshoal import RunFailed, ScenarioError
 from skyshoal_net_usrp import install
 
+pytestmark = pytest.mark.slow
+
 needs_gnuradio = pytest.mark.needs("gnuradio-config-info")
 SCRIPT = [(0.05 * n, 1, 2, b"%d" % n) for n in range(6)]
 UHD = {"frontend": "uhd", "paced": True, "python": "/nonexistent/python"}

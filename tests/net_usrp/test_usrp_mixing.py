@@ -5,7 +5,7 @@ import pytest
 from skyshoal import Scenario
 from skyshoal.testing import assert_conserved
 
-pytestmark = pytest.mark.needs("gnuradio-config-info", "ns-3")
+pytestmark = [pytest.mark.needs("gnuradio-config-info", "ns-3"), pytest.mark.slow]
 
 
 async def bucket_chain(me):

@@ -76,6 +76,7 @@ def test_a_modem_is_deaf_while_it_sends(tank):
     assert sea.drops == {"half_duplex": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [0.25, 0.5, 1.0])
 def test_aloha_follows_its_closed_form(tank, load):
     count, airtime, packets = 100, 0.1 + 16 * 8 / 1000, 10_000

@@ -154,6 +154,7 @@ def test_bad_settings_are_refused(run, keys, count, message):
         run(Scenario(networks=networks, vehicles=[{"agent": "idle", "count": count}]))
 
 
+@pytest.mark.slow
 def test_one_command_compares_the_macs(cli, tmp_path):
     assert cli("acoustic-load", "--out", "load", "--packets", 400, "--count", 6).returncode == 0
     assert (tmp_path / "load/load.png").read_bytes().startswith(b"\x89PNG")

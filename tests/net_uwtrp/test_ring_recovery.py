@@ -6,6 +6,7 @@ import math
 from random import Random
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
@@ -70,6 +71,7 @@ def storm(tank, seed, count, loss, order):
     return sea, sorted(alive)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     seed=st.integers(0, 2**32),

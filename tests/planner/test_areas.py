@@ -229,6 +229,7 @@ def test_a_survey_is_cut_to_its_fence_and_a_tiny_field_is_named(saved):
     assert "no cell fits in feature 2" in area.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--drones", 2], []])
 def test_two_fields_get_a_drone_each(cli, tmp_path, options):
     done = cli("plan", FLIGHTS / "two-fields.geojson", "--out", "plan", "--method", "dls", *options)

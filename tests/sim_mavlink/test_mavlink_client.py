@@ -153,6 +153,7 @@ def test_bad_settings(benches, run, keys, complaint):
         run(benches(systems=()).scenario(idle, **keys))
 
 
+@pytest.mark.wall_clock
 @pytest.mark.needs("arducopter")
 @pytest.mark.unpackaged
 def test_two_fly_processes_complete_the_relay(benches, cli, tmp_path):

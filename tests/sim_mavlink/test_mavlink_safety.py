@@ -87,6 +87,7 @@ def test_it_comes_down_when_the_agent_ends_in_the_air(field, run, capsys):
     assert "left in mode LAND" in capsys.readouterr().err
 
 
+@pytest.mark.wall_clock
 def test_it_returns_when_fly_is_interrupted(bench, tmp_path):
     command = [sys.executable, "-m", "skyshoal", "fly", "relay", "--id", "1", "--url", bench.url]
     for change in ("origin={lat=43.0008,lon=-78.789}", "vehicles.0.positions=[[0,0,0]]"):

@@ -65,6 +65,7 @@ def board(udp):
     threads[0].join()
 
 
+@pytest.mark.wall_clock
 def test_the_failsafe_holds_until_the_autopilot_is_back(simulate, board):
     def answer(frame, time):
         # Meanwhile come only a stale answer, another vehicle's, and nonsense.
@@ -82,6 +83,7 @@ def test_the_failsafe_holds_until_the_autopilot_is_back(simulate, board):
     assert not result.summary["reproducible"]
 
 
+@pytest.mark.wall_clock
 @pytest.mark.needs("X-Plane stand-in")
 def test_raw_controls_reach_the_aircraft_and_the_failsafe_takes_them_back(simulate, board):
     def answer(frame, time):
@@ -149,6 +151,7 @@ def cable(here, there, name, subnet):
         ip(inside, f"address add {subnet}.{number}/24 dev {name}", f"link set {name} up")
 
 
+@pytest.mark.wall_clock
 @pytest.mark.needs("X-Plane stand-in")
 @pytest.mark.needs("unshare", "nsenter", "ip")
 def test_four_autopilots_form_up_across_two_lans(

@@ -11,7 +11,7 @@ from skyshoal_sim_xplane.addresses import xplane_address
 from skyshoal_sim_xplane.aliases import MARKED
 from skyshoal_sim_xplane.controls import Controls, Instruments, RawControls
 
-pytestmark = pytest.mark.needs("X-Plane stand-in")
+pytestmark = [pytest.mark.needs("X-Plane stand-in"), pytest.mark.slow]
 
 OVERRIDES = [
     f"sim/operation/override/override_{name}" for name in ("joystick", "throttles", "planepath[1]")
@@ -32,6 +32,7 @@ def test_every_version_flies(simulate, standins, version, output):
     assert math.dist(simulate(agent, **PATIENT, **keys).results[1], (10, -5, 8)) < 1.1
 
 
+@pytest.mark.wall_clock
 def test_it_lifts_off_on_the_wall_clock(simulate):
     async def agent(me):
         climb = asyncio.create_task(me.takeoff(20))
@@ -116,6 +117,7 @@ def test_lockstep_at_another_rate_is_refused(simulate, standins):
         simulate("idle", **PATIENT, addresses=addresses, lockstep=True)
 
 
+@pytest.mark.wall_clock
 def test_a_low_frame_rate_is_reported(simulate, standins):
     _, addresses = standins("--fps=22")
     result = simulate("idle", **PATIENT, addresses=addresses, duration=2)

@@ -2,7 +2,7 @@ import pytest
 
 from skyshoal.testing import VehicleContract
 
-pytestmark = pytest.mark.needs("X-Plane stand-in")
+pytestmark = [pytest.mark.needs("X-Plane stand-in"), pytest.mark.slow]
 
 
 class TestHelicopter(VehicleContract):

@@ -12,6 +12,8 @@ from skyshoal import Result, ScenarioError
 from skyshoal.backend import free_port
 from skyshoal_sweep import sweep
 
+pytestmark = pytest.mark.slow
+
 LOSS = "networks.air.loss"
 
 

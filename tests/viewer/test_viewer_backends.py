@@ -10,7 +10,7 @@ from skyshoal_viewer.report.document import write_report
 from skyshoal_viewer.scene import Query
 
 needs, unpackaged = pytest.mark.needs, pytest.mark.unpackaged
-pytestmark = needs("chromium", "chromedriver")
+pytestmark = [needs("chromium", "chromedriver"), pytest.mark.slow]
 
 EXAMPLES_NEED = {
     "formation-autopilots": [needs("X-Plane stand-in")],

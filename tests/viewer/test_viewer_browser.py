@@ -17,7 +17,7 @@ from selenium.webdriver.support.select import Select
 import skyshoal
 from skyshoal_viewer.report.document import write_report
 
-pytestmark = pytest.mark.needs("chromium", "chromedriver")
+pytestmark = [pytest.mark.needs("chromium", "chromedriver"), pytest.mark.slow]
 
 
 def page_time(browser):
