@@ -128,7 +128,7 @@ class Avoidance:
         me = self._me
         if self._beacons:
             gives_way = me.time - self._gave_way_at <= 2 * self._period
-            me.broadcast(Beacon(me.position, me.velocity, gives_way), self._network)
+            me.broadcast(Beacon.of(me.position, me.velocity, gives_way), self._network)
 
     def _position(self) -> Vec3:
         here = self._me.position

@@ -16,6 +16,9 @@ Floats = NDArray[np.float64]
 
 FIRM, _SOFT = 30.0, 3.0
 """What 1 m/s past a limit costs, as metres a second off the wanted velocity."""
+_BRAKING = 0.35
+"""The share of its acceleration that a vehicle counts on for one neighbour."""
+_TRUST = 0.6
 _TINY = 1e-9
 
 
@@ -61,13 +64,14 @@ def braking_limits(
     """`acceleration` is this vehicle's along each axis. `lag` seconds pass before it brakes."""
     distance = _length(others.offset)
     away = -others.offset / distance[:, None]
-    # Half of it is left for other neighbours.
-    braking = 0.5 / others.share / _length(away / acceleration)
+    braking = _BRAKING / others.share / _length(away / acceleration)
     gap = distance - separation
     allowed = np.sqrt(2 * braking * np.maximum(gap, 0) + (braking * lag) ** 2) - braking * lag
     allowed += np.minimum(gap, 0)
-    closing = _dot(others.velocity - velocity, away)
-    least = _dot(away, velocity) + others.share * (closing - allowed)
+    own = _dot(away, velocity)
+    together = own + others.share * (_dot(away, others.velocity) - own)
+    # One that is drawing away may be brought up short by a third, so that is only partly trusted.
+    least = np.maximum(together, _TRUST * together) - others.share * allowed
     return Limits(away, least, np.full(len(gap), FIRM))
 
 
