@@ -38,7 +38,10 @@ def test_two_that_keep_to_their_half_spaces_stay_apart_and_only_just():
 def test_the_best_velocity_is_what_a_general_solver_finds():
     random = np.random.default_rng(2)
     for _ in range(10):
-        wanted, limits = random.normal(0, 3, 3), Limits(random.normal(size=(8, 3)), random.normal(size=8), random.uniform(1, 9, 8))
+        wanted, limits = (
+            random.normal(0, 3, 3),
+            Limits(random.normal(size=(8, 3)), random.normal(size=8), random.uniform(1, 9, 8)),
+        )
 
         def cost(velocity, wanted=wanted, limits=limits):
             past = limits.weight * np.maximum(limits.least - limits.normal @ velocity, 0)

@@ -13,7 +13,9 @@ from skyshoal_navigation import NoPath, find_path, navigate
 
 
 def world(**table):
-    scenario = skyshoal.Scenario(seed=1, vehicles=[{"agent": "idle"}], **{"world": table} if table else {})
+    scenario = skyshoal.Scenario(
+        seed=1, vehicles=[{"agent": "idle"}], **{"world": table} if table else {}
+    )
     return world_of(resolve(scenario, Registry()))
 
 
@@ -40,7 +42,9 @@ def test_an_open_way_is_one_leg():
 @pytest.mark.parametrize("kind", ["obstacles", "no_fly"])
 def test_it_takes_the_shorter_side(kind):
     path = find_path(world(**{kind: [box(40, -30, 60, 20, height=50)]}), (0, 0, 10), (100, 0, 10))
-    assert np.array(path) == pytest.approx(np.array([(35, 25, 10), (65, 25, 10), (100, 0, 10)]), abs=0.02)
+    assert np.array(path) == pytest.approx(
+        np.array([(35, 25, 10), (65, 25, 10), (100, 0, 10)]), abs=0.02
+    )
 
 
 def test_it_goes_over_what_the_ceiling_allows():
@@ -53,7 +57,9 @@ def test_it_goes_over_what_the_ceiling_allows():
 def test_it_backs_out_of_a_dead_end():
     walls = [box(50, -40, 55, 40), box(-20, 40, 55, 45), box(-20, -45, 55, -40)]
     path = find_path(world(no_fly=walls), (0, 1, 10), (100, 0, 10))
-    assert length((0, 1, 10), path) == pytest.approx(math.hypot(25, 34) + 15 + 85 + math.hypot(40, 50), abs=0.1)
+    assert length((0, 1, 10), path) == pytest.approx(
+        math.hypot(25, 34) + 15 + 85 + math.hypot(40, 50), abs=0.1
+    )
 
 
 def test_it_leaves_a_roof_upwards_and_a_wall_outwards():
@@ -79,10 +85,17 @@ def test_it_leaves_a_zone_by_the_nearest_side():
     ],
 )
 def test_it_says_why_there_is_no_path(goal, message):
-    yard = [box(250, -50, 255, 50), box(345, -50, 350, 50), box(250, 45, 350, 50), box(250, -50, 350, -45)]
+    yard = [
+        box(250, -50, 255, 50),
+        box(345, -50, 350, 50),
+        box(250, 45, 350, 50),
+        box(250, -50, 350, -45),
+    ]
     obstacles = [each | {"height": 30} for each in [box(40, -20, 60, 20), *yard]]
     with pytest.raises(NoPath, match=message):
-        find_path(world(obstacles=obstacles, no_fly=[{"center": [0, 200], "radius": 9}]), (0, 0, 10), goal)
+        find_path(
+            world(obstacles=obstacles, no_fly=[{"center": [0, 200], "radius": 9}]), (0, 0, 10), goal
+        )
 
 
 @pytest.mark.parametrize("hills", [{}, {"hills": {"height": 150}}])

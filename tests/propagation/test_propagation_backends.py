@@ -183,7 +183,7 @@ def test_a_stored_run_repeats_without_the_original_model(run, tmp_path):
     (tmp_path / "s.toml").write_text(
         'duration = 1\n[networks.air]\nmodel = "path_loss"\npropagation = "mine.py:uphill"\n'
         '[[vehicles]]\nagent = "idle"\ncount = 2\n'
-        '[[flows]]\nsource = 1\ndestination = 2\nrate = 5\n'
+        "[[flows]]\nsource = 1\ndestination = 2\nrate = 5\n"
     )
     first = run(tmp_path / "s.toml")
     (tmp_path / "mine.py").unlink()

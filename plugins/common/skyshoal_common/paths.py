@@ -52,12 +52,12 @@ class Paths:
 
     @cached_property
     def start_height(self) -> Floats:
-        """Above the ground."""
-        return np.maximum(self.start[:, 2] - self.world.ground(self.start), 0.0)
+        """Above the ground, or the water."""
+        return self._height(self.start)
 
     @cached_property
     def end_height(self) -> Floats:
-        return np.maximum(self.end[:, 2] - self.world.ground(self.end), 0.0)
+        return self._height(self.end)
 
     @cached_property
     def antennas(self) -> tuple[Floats, Floats]:
@@ -67,6 +67,10 @@ class Paths:
     def blocked(self) -> NDArray[np.bool_]:
         """Whether terrain or a building lies between the antennas."""
         return self.world.blocked(*self.antennas)
+
+    def _height(self, points: Floats) -> Floats:
+        ground = self.world.ground(points)
+        return np.maximum(points[:, 2] - (ground.clip(0) if self.world.water else ground), 0.0)
 
     def normal(self, name: str, correlation_distance: float) -> Floats:
         """A draw with mean 0 and deviation 1 that follows from the seed, `name` and the places.

@@ -180,7 +180,7 @@ class _Unobstructed(World):
 
     def __init__(self, world: World) -> None:
         super().__init__(world.plan)
-        self._world = world
+        self._world, self.water = world, world.water
 
     def ground(self, points: Any) -> Floats:
         return self._world.ground(points)

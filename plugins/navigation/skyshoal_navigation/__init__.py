@@ -20,6 +20,7 @@ def skyshoal_examples() -> list[Example]:
     return [
         Example(name, summary, Path(__file__).parent / name.replace("-", "_") / "scenario.toml")
         for name, summary in [
+            ("search-and-rescue", "20 drones search a town, share out 30 targets, and recharge."),
             ("crossing", "100 drones swap places, avoiding those that they hear."),
         ]
     ]

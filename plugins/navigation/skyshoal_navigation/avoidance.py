@@ -45,25 +45,27 @@ class Avoidance:
         separation: float = 4.0,
         horizon: float = 5.0,
         period: float = 0.2,
+        beacon_period: float | None = None,
         memory: float = 3.0,
         network: str | None = None,
         sensor: str | None = None,
-        beacons: bool = True,
     ) -> None:
         numbers = {"separation": separation, "horizon": horizon, "period": period, "memory": memory}
         for name, value in numbers.items():
             if not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a positive number, not {value}")
         self._me, self._separation, self._horizon = me, separation, horizon
-        self._period, self._network, self._beacons = period, network, beacons
+        self._period, self._network = period, network
         self._traffic = Traffic(me, memory, sensor)
         self._gave_way_at = -math.inf
         self._steering: Pursuit | None = None
-        self._timer = me.every(period, self._announce)
+        silent = beacon_period == math.inf
+        self._timer = None if silent else me.every(beacon_period or period, self._announce)
 
     def close(self) -> None:
         """Stops the beacons, and the listening."""
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         self._traffic.listening.cancel()
 
     async def goto(self, position: Sequence[float], speed: float | None = None) -> None:
@@ -109,8 +111,9 @@ class Avoidance:
         self._gave_way_at = me.time
         wish, velocity = np.array(Vec3(*wanted), float), np.array(me.velocity)
         others = self._threats(velocity, wish)
+        top = min(0.999 * can.top_speed, max(can.cruise_speed, math.hypot(*wish[:2])))
         if not len(others.share):
-            return Vec3(*wanted)
+            return self._within_limits(wanted, top)
         acceleration = np.array([can.acceleration, can.acceleration, can.vertical_acceleration])
         lag = self._period + _RESPONSE
         limits = [
@@ -121,14 +124,18 @@ class Avoidance:
         if safe is not wish:
             wish = _turned_right(wish, safe)
             safe = best_velocity(wish, *limits, self._map_limits(np.array(wanted, float)))
-        top = min(can.top_speed, max(can.cruise_speed, math.hypot(*wish[:2])))
-        return Vec3(*safe.tolist()) * (top / max(math.hypot(*safe[:2]), top))
+        return self._within_limits(safe.tolist(), top)
+
+    def _within_limits(self, velocity: Sequence[float], top_speed: float) -> Vec3:
+        (east, north, up), can = velocity, self._me.abilities
+        share = top_speed / max(math.hypot(east, north), top_speed)
+        up = 0.0 if can.planar else min(max(up, -can.descent), can.climb)
+        return Vec3(east * share, north * share, up)
 
     def _announce(self) -> None:
         me = self._me
-        if self._beacons:
-            gives_way = me.time - self._gave_way_at <= 2 * self._period
-            me.broadcast(Beacon.of(me.position, me.velocity, gives_way), self._network)
+        gives_way = me.time - self._gave_way_at <= 2 * self._period
+        me.broadcast(Beacon.of(me.position, me.velocity, gives_way), self._network)
 
     def _position(self) -> Vec3:
         here = self._me.position
@@ -215,5 +222,7 @@ def _turned_right(wish: Floats, safe: Floats) -> Floats:
     held_back = 1 - (wish * safe).sum() / max((wish * wish).sum(), 1e-9)
     angle = _KEEP_RIGHT * min(max(held_back, 0), 1)
     sine, cosine, (east, north, up) = math.sin(angle), math.cos(angle), wish
-    # With a tilt, so that one straight above another also has a side to pass on.
-    return np.array([cosine * east + sine * (north + up), cosine * north - sine * east, up])
+    # Eastbound ones climb and westbound ones sink, and those going up or down also get a side.
+    return np.array(
+        [cosine * east + sine * (north - up), cosine * north - sine * east, up + sine * east / 2]
+    )

@@ -18,7 +18,8 @@ FIRM, _SOFT = 30.0, 3.0
 """What 1 m/s past a limit costs, as metres a second off the wanted velocity."""
 _BRAKING = 0.35
 """The share of its acceleration that a vehicle counts on for one neighbour."""
-_TRUST = 0.6
+_TRUST, _TRUSTED_SPEED = 0.5, 1.0
+"""It follows another at up to this share of their speed, and this many m/s more."""
 _TINY = 1e-9
 
 
@@ -71,7 +72,7 @@ def braking_limits(
     own = _dot(away, velocity)
     together = own + others.share * (_dot(away, others.velocity) - own)
     # One that is drawing away may be brought up short by a third, so that is only partly trusted.
-    least = np.maximum(together, _TRUST * together) - others.share * allowed
+    least = np.maximum(together, _TRUST * together - _TRUSTED_SPEED) - others.share * allowed
     return Limits(away, least, np.full(len(gap), FIRM))
 
 

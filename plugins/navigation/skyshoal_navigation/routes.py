@@ -1,7 +1,7 @@
 """A path through the known map: round what is tall or forbidden, and over the rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +13,7 @@ from skyshoal_navigation.detours import detour, widened
 from skyshoal_navigation.obstacles import Floats, Obstacles
 
 CLEARANCE = 5.0
+_UNDER, _DEEPEST = 0.5, 11_000.0
 _MOST_SAMPLES = 100_000
 _SAG = 0.05
 """The share of the clearance that a path may give up over rough ground, to have fewer corners."""
@@ -61,22 +62,26 @@ def find_path(
         raise ValueError(f"the clearance must be at least 0.1 m, not {clearance}")
     if ceiling is not None and not ceiling >= 0:
         raise ValueError(f"the ceiling must be at least 0 m, not {ceiling}")
-    obstacles = Obstacles.of(world)
+    obstacles, ground = Obstacles.of(world), _ground_for(world, ends)
     _refuse_solid_ends(obstacles, ends)
     way_out = _way_out_of_zones(world, obstacles, ends[0], clearance)
     ends[0] = way_out[-1]
 
-    if ceiling != 0 and ends[1, 2] < world.ground(ends[1]) - 0.5:
-        ground = float(world.ground(ends[1]))
-        raise NoPath(f"the goal {_text(goal)} is under the ground, which is at up = {ground:.6g}")
+    if ceiling != 0 and ends[1, 2] < ground(ends[1]) - _UNDER:
+        up = float(ground(ends[1]))
+        raise NoPath(f"the goal {_text(goal)} is under the ground, which is at up = {up:.6g}")
 
     # An end that is just above a roof, or the ground, is left and reached from above.
     beneath = [obstacles.beneath(end) for end in ends]
     roofs = [obstacles.tops[each].max(initial=-math.inf) for each in beneath]
-    lifted = np.maximum(ends[:, 2], np.maximum(world.ground(ends), roofs) + clearance)
+    lifted = np.maximum(ends[:, 2], np.maximum(ground(ends), roofs) + clearance)
     barring = np.ones(len(obstacles.tops), bool)
     if ceiling != 0:
-        height = max(lifted - world.ground(ends)) if ceiling is None else ceiling
+        height = (
+            max(lifted - np.maximum(ground(ends), world.ground(ends)))
+            if ceiling is None
+            else ceiling
+        )
         barring = obstacles.tops + clearance > np.maximum(obstacles.bases + height, min(lifted))
         barring |= np.isinf(obstacles.tops)
     barring[np.concatenate(beneath)] = False
@@ -89,10 +94,20 @@ def find_path(
     if ceiling == 0:
         points = np.column_stack([corners, np.full(len(corners), ends[0, 2])])[:-1]
     else:
-        points = _with_heights(world, obstacles, barring, corners, lifted, clearance)
+        points = _with_heights(ground, obstacles, barring, corners, lifted, clearance)
     path = np.concatenate([way_out, points, ends[1:]])
     moves = np.linalg.norm(np.diff(path, axis=0), axis=1) > 1e-6
     return [*(Vec3(*point) for point in path[1:][moves][:-1].tolist()), Vec3(*ends[1].tolist())]
+
+
+def _ground_for(world: World, ends: Floats) -> Callable[[Floats], Floats]:
+    """What the path keeps above. For an aircraft that is also water."""
+    submerged = ends[0, 2] < -_UNDER
+    if submerged and world.lowest == 0 and not world.water:  # a sea with no floor
+        return lambda points: np.full(points.shape[:-1], -_DEEPEST)
+    if world.water and not submerged and ends[1, 2] >= -_UNDER:
+        return lambda points: world.ground(points).clip(0)
+    return world.ground
 
 
 def _refuse_solid_ends(obstacles: Obstacles, ends: Floats) -> None:
@@ -122,7 +137,7 @@ def _way_out_of_zones(
 
 
 def _with_heights(
-    world: World,
+    ground: Callable[[Floats], Floats],
     obstacles: Obstacles,
     barring: np.ndarray,
     corners: Floats,
@@ -138,9 +153,9 @@ def _with_heights(
     samples = np.linspace(
         0, along[-1], min(math.ceil(2 * along[-1] / clearance) + 1, _MOST_SAMPLES)
     )
-    ground = world.ground(np.column_stack([place(samples), np.zeros(len(samples))]))
+    beneath = ground(np.column_stack([place(samples), np.zeros(len(samples))]))
     floor = [
-        np.column_stack([samples, ground + clearance]),
+        np.column_stack([samples, beneath + clearance]),
         np.column_stack([along[[0, -1]], end_heights]),
     ]
     for start, (one, other) in zip(along[:-1], pairwise(corners), strict=True):

@@ -12,7 +12,7 @@ from skyshoal import Node, Packet, Vec3
 from skyshoal_navigation import Avoidance, NoPath
 
 SEEN, CLAIMED, VISITED = range(3)
-GOSSIP_PERIOD = 2.0
+GOSSIP_PERIOD = 3.0
 RESERVE = 0.35
 """The share of the battery that takes a drone home from any corner."""
 
@@ -63,6 +63,7 @@ class Board:
 
 async def base(me: Node, patience: float = 1400.0) -> dict[str, int]:
     board = Board(me)
+    Avoidance(me, beacon_period=2)  # so that the drones hear of the mast
     while len(board.finished) < len(me.ids) - 1 and me.time < patience:
         await asyncio.sleep(GOSSIP_PERIOD)
         visited = sum(case.stage == VISITED for case in board.cases.values())
@@ -72,9 +73,9 @@ async def base(me: Node, patience: float = 1400.0) -> dict[str, int]:
 
 
 async def drone(
-    me: Node, size: float = 2000.0, height: float = 60.0, speed: float = 12.0
+    me: Node, size: float = 2000.0, height: float = 60.0, speed: float = 15.0
 ) -> dict[str, list[int]]:
-    board, avoidance = Board(me), Avoidance(me, separation=5, period=0.5)
+    board, avoidance = Board(me), Avoidance(me, separation=5, period=0.5, beacon_period=1)
 
     def look() -> None:
         for seen in me.sensor("camera").detections:
@@ -98,7 +99,7 @@ async def drone(
         await fly(above(me.home, 10))
         await me.recharge(0.9)
 
-    me.every(0.5, look)
+    me.every(1, look)
     await me.takeoff(10)
     await fly(above(me.home, height))
     # Vehicle 1 is the base. Neighbouring strips are swept from opposite ends.
@@ -114,9 +115,11 @@ async def drone(
             await fly(above(me.home, height))
             continue
         case = min(waiting, key=lambda case: me.position.distance(case.place))
-        board.note(case._replace(stage=CLAIMED, bid=round(me.position.distance(case.place)), drone=me.id))
+        board.note(
+            case._replace(stage=CLAIMED, bid=round(me.position.distance(case.place)), drone=me.id)
+        )
         # A nearer drone may bid too. It is asked again on arrival, where the radio may do better.
-        await avoidance.hold(2 * GOSSIP_PERIOD)
+        await avoidance.hold(GOSSIP_PERIOD)
         if board.cases[case.target].drone != me.id or not await fly(above(case.place, height)):
             continue
         if board.cases[case.target].drone == me.id and await fly(Vec3(*case.place) + Vec3(up=15)):
