@@ -45,8 +45,9 @@ class MountedSensor:
         for field, value in zip(sensor.fields, values, strict=True):
             if isinstance(value, Listing):
                 lists[field] = value.pack()
-                value = np.bincount(value.rows, minlength=len(sensor.vehicles))
-            columns.append(value)
+                columns.append(np.bincount(value.rows, minlength=len(sensor.vehicles)) * 1.0)
+            else:
+                columns.append(value)
         table = np.array(columns, float).T.tobytes()
         return Readings(time_ns, self._name, sensor.fields, sensor.vehicles.tobytes(), table, lists)
 

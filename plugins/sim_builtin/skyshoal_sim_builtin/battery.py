@@ -63,7 +63,7 @@ class Batteries:
         energy = self._context.states.energy
         for row, (joules, _) in self.charging.items():
             charged[row] = min(charged[row] + joules, energy[row])
-        left = _ONE - (energy - charged) / self._capacity
+        left: NDArray[np.float64] = _ONE - (energy - charged) / self._capacity
         self.charging = {row: plug for row, plug in self.charging.items() if left[row] < plug[1]}
         return left
 

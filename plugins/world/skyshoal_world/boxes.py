@@ -26,7 +26,7 @@ def overlapping(ones: Boxes, others: Boxes, most: float = np.inf) -> tuple[Integ
         meet = (lows[:, :, None] <= other_highs[:, None]) & (
             highs[:, :, None] >= other_lows[:, None]
         )
-        one, other = meet.all(axis=0).nonzero()
+        one, other = np.nonzero(meet.all(axis=0))
         return one, other
     size = max(_cell_size(ones), _cell_size(others))
     owners, cells, edges = filed = _file(ones, size)

@@ -60,7 +60,7 @@ def _degrees(corners: Floats, crs: str | None) -> tuple[Floats, Floats]:
     if crs:
         import pyproj
 
-        pyproj.network.set_network_enabled(False)
+        pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
         try:
             x, y = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
         except pyproj.exceptions.ProjError:
@@ -108,12 +108,12 @@ def _is_building(tags: Mapping[str, Any]) -> bool:
 
 def _polygons(shape: Mapping[str, Any] | None) -> Iterator[Any]:
     match shape:
-        case {"type": "Polygon"}:
-            yield shape["coordinates"]
-        case {"type": "MultiPolygon"}:
-            yield from shape["coordinates"]
-        case {"type": "GeometryCollection"}:
-            for part in shape["geometries"]:
+        case {"type": "Polygon", "coordinates": rings}:
+            yield rings
+        case {"type": "MultiPolygon", "coordinates": polygons}:
+            yield from polygons
+        case {"type": "GeometryCollection", "geometries": parts}:
+            for part in parts:
                 yield from _polygons(part)
 
 

@@ -44,7 +44,7 @@ class Encounters:
         self._ended: list[Records] = []
 
     def vehicles(self, encounters: Records) -> tuple[Integers, Integers]:
-        return np.divmod(encounters["pair"], len(self._radii))  # type: ignore[no-any-return]
+        return np.divmod(encounters["pair"], len(self._radii))
 
     def touch(self, encounters: Records) -> NDArray[np.bool_]:
         one, other = self.vehicles(encounters)
@@ -66,7 +66,7 @@ class Encounters:
 
     def take_ended(self, final: bool = False) -> Records:
         """In the order in which they ended."""
-        ended = np.concatenate([*self._ended, self.open if final else self.open[:0]])
+        ended: Records = np.concatenate([*self._ended, self.open if final else self.open[:0]])
         self._ended.clear()
         ended = ended[ended["counts"]]
         return ended[np.lexsort((ended["pair"], ended["last_ns"]))]

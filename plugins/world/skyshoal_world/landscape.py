@@ -45,7 +45,7 @@ class Landscape(World):
         return Skyline(*np.moveaxis(found, -1, 0))
 
     def forbidden(self, points: ArrayLike) -> NDArray[np.bool_]:
-        return np.less(np.asarray(points)[..., 2], geometry.top(self.zones, points))
+        return np.asarray(points, float)[..., 2] < geometry.top(self.zones, points)
 
     def first_forbidden(self, starts: ArrayLike, ends: ArrayLike) -> Floats:
         """As `first_hit`, for no-fly zones."""

@@ -246,4 +246,5 @@ class Lidar(Sight[LidarSettings]):
 
 def _length(offsets: Floats) -> Floats:
     east, north, up = offsets.T
-    return np.sqrt(east * east + north * north + up * up)
+    length: Floats = np.sqrt(east * east + north * north + up * up)
+    return length

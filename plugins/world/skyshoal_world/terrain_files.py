@@ -104,7 +104,7 @@ class _Projection:
     def __init__(self, raster: Any, crs: str, origin: Origin) -> None:
         import pyproj
 
-        pyproj.network.set_network_enabled(False)
+        pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
         try:
             self._transformer = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
         except pyproj.exceptions.ProjError:
@@ -112,13 +112,13 @@ class _Projection:
                 f"has the projection {crs[:60]!r}, which is not known. Set `world.terrain_crs` to "
                 'a code such as "EPSG:32617".'
             ) from None
+        self._is_in_degrees = pyproj.CRS(crs).is_geographic
         self.crs, self._raster, self._origin = crs, raster, origin
         here, *steps = self._project(np.array([0.0, 1, 0]), np.array([0.0, 0, 1])).T
         size = np.array([raster.width, raster.height])
         if not ((here >= -1) & (here <= size)).all():
-            lon, lat = self._transformer.transform(
-                *raster.xy(*size[::-1] // 2), direction="INVERSE"
-            )
+            x, y = raster.xy(raster.height // 2, raster.width // 2)
+            lon, lat = self._transformer.transform(x, y, direction="INVERSE")
             if not (abs(lat) <= 90 and abs(lon) <= 360):
                 raise MapError("lies off the Earth in its projection. Set `world.terrain_crs`.")
             raise MapError(origin_remedy(origin, lat, lon))
@@ -131,7 +131,7 @@ class _Projection:
         width, height = self._raster.width, self._raster.height
         corners = np.array([(0, 0), (width, 0), (0, height), (width, height)]) - 0.5 - self._here
         metres = corners @ self._metres_a_cell.T
-        return np.clip([*metres.min(axis=0), *metres.max(axis=0)], -reach, reach)
+        return np.array([*metres.min(axis=0), *metres.max(axis=0)]).clip(-reach, reach)
 
     def cells(self, easts: Floats, norths: Floats) -> Floats:
         """The columns and the rows of a grid's points."""
@@ -146,12 +146,12 @@ class _Projection:
     def _project(self, east: Floats, north: Floats) -> Floats:
         lat, lon, _ = to_geodetic(self._origin, east, north, 0.0)
         x, y = self._transformer.transform(lon, lat)
-        if self._transformer.target_crs.is_geographic:  # files also count from 0 to 360
+        if self._is_in_degrees:  # files also count from 0 to 360
             middle = (self._raster.bounds.left + self._raster.bounds.right) / 2
             x = x - 360 * np.round((x - middle) / 360)
         a, b, c, d, e, f = (~self._raster.transform)[:6]
         with np.errstate(invalid="ignore"):
-            return np.array([a * x + b * y + c, d * x + e * y + f]) - 0.5
+            return np.array([a * x + b * y + c - 0.5, d * x + e * y + f - 0.5])
 
 
 def _sample(raster: Any, cells: Floats) -> tuple[Floats, float]:

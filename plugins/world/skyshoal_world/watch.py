@@ -18,6 +18,7 @@ from skyshoal.backend import (
     Stop,
     TimedEvent,
 )
+from skyshoal.messages import Report
 from skyshoal_world.boxes import TooCrowded
 from skyshoal_world.encounters import NEAR_MISS, RADIUS, Encounters
 from skyshoal_world.tracks import Gatherer
@@ -71,7 +72,7 @@ class Watch(Component):
     def stop(self, stop: Stop) -> None:
         self._kills = False
         self._look(final=True)
-        if self._bounds and self._settings.no_fly:  # type: ignore[union-attr]
+        if self._bounds and self._settings and self._settings.no_fly:
             self._summary["no_fly_entries"] = self._bounds.entries
         if self._targets:
             found = {target for _, target in self._sightings}
@@ -140,6 +141,9 @@ class Watch(Component):
         if timed.event["action"] != "kill":
             return
         self._destroyed.update(timed.event["vehicles"])
+        if timed.reason in ("crashed", "collided"):  # also where the agent has already returned
+            ends = {vehicle: {"ended": timed.reason} for vehicle in timed.event["vehicles"]}
+            self.publish("report", Report(vehicles=ends))
         for vehicle in timed.event["vehicles"] if timed.reason == "crashed" else ():
             east, north, up = self._gatherer.latest(vehicle)
             self._summary["crashes"] += 1
