@@ -86,6 +86,7 @@ def assert_same(one, other):
     assert one.digest == other.digest
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(
     air=st.fixed_dictionaries(
@@ -148,6 +149,31 @@ def test_awaited_commands_sensors_and_results_go_by_row(simulate):
         assert entry["position"][2] == pytest.approx(6 * (vehicle == 2), abs=0.3)
     assert result.vehicles[3]["position"] == pytest.approx([0, 28, 0], abs=0.3)
     assert result.results[1]["pressure"] - result.results[2]["pressure"] == pytest.approx(71, abs=9)
+
+
+def test_a_swarm_sees_targets_and_recharges(run):
+    async def agent(swarm: Swarm):
+        seen = swarm.sensor("camera").detections
+        targets = seen.kind == "target"
+        await asyncio.sleep(20)
+        await swarm.recharge(0.999, where=swarm.ids == 2)
+        return {
+            "rows": str(seen.row[targets].tolist()),
+            "places": str(seen.position[targets].tolist()),
+            "battery": swarm.battery,
+        }
+
+    world = {
+        "targets": [{"positions": [[201, 0, 0]]}],
+        "chargers": [{"position": [100, 0, 0], "power": 2000}],
+    }
+    vehicles = [
+        {"agent": "idle", "position": [202, 9, 30], "sensors": ["camera"]},
+        {"agent": agent, "positions": [[100, 0, 10], [200, 0, 20]], "sensors": ["camera"]},
+    ]
+    results = run(Scenario(world=world, vehicles=vehicles, duration=70)).results
+    assert (results[2]["rows"], results[2]["places"]) == ("[1]", "[[201.0, 0.0, 0.0]]")
+    assert results[2]["battery"] >= 0.999 > results[3]["battery"]
 
 
 def turn_rate(handle, turn):
@@ -287,6 +313,7 @@ async def boid(me, speed=5.0, gap=15.0):
         await asyncio.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_boids_written_both_ways_agree_in_their_statistics():
     def statistics(**changes):
         found = []

@@ -65,6 +65,6 @@ class LatestReadings:
         table = np.frombuffer(feed.latest.table).reshape(len(ids), -1)
         rows = ids.searchsorted(vehicles)
         columns: list[Any] = list(table.take(rows, axis=0).T)
-        for field, lists in feed.lists().items():
-            columns[field] = [list(lists[row]) for row in rows.tolist()]
+        for field, packed in feed.latest.lists.items():
+            columns[feed.latest.fields.index(field)] = Listing.unpack(packed).arrays(rows, len(ids))
         return tuple.__new__(feed.kind, (*columns, feed.latest.time_ns / SECOND))

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from skyshoal.columns import Columns, pack, unpack
 from skyshoal.vec import Vec3
@@ -60,6 +60,20 @@ class Listing:
             items = list(map(_item_class(tuple(fields)), items, *more))
         bounds = self.rows.searchsorted(np.arange(vehicles + 1)).tolist()
         return list(map(items.__getitem__, map(slice, bounds, bounds[1:])))
+
+    def arrays(self, chosen: NDArray[np.intp], vehicles: int) -> Any:
+        """The items of some vehicles as a named tuple of arrays. `row` indexes `chosen`."""
+        row_of = np.full(vehicles, -1)
+        row_of[chosen] = np.arange(len(chosen))
+        row = row_of[self.rows]
+        fields = {"row": row}
+        for key, values in self.columns.items():
+            name, _, axis = key.partition(".")
+            if not axis:
+                fields[name] = values
+            elif name not in fields:
+                fields[name] = np.column_stack([self.columns[f"{name}.{x}"] for x in Vec3._fields])
+        return _item_class(tuple(fields))(*(values[row >= 0] for values in fields.values()))
 
 
 @cache

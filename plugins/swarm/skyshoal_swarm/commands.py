@@ -64,14 +64,21 @@ class Commands:
                 )
         self._give(rows, VELOCITY, target, rate)
 
+    def check(
+        self, rows: NDArray[np.intp], command: Callable[[Commander, int], Command]
+    ) -> dict[int, Command]:
+        """Makes each row's command, or raises for the first that cannot be obeyed."""
+        made = {}
+        for row in rows.tolist():
+            with self._blaming(row) as commander:
+                made[row] = command(commander, row)
+        return made
+
     async def complete(
         self, rows: NDArray[np.intp], command: Callable[[Commander, int], Command]
     ) -> None:
         """Gives each row its command, and returns when all are done."""
-        given = {}
-        for row in rows.tolist():
-            with self._blaming(row) as commander:
-                given[row] = command(commander, row)
+        given = self.check(rows, command)
         await asyncio.gather(*map(self._complete_one, given, given.values()))
 
     def hold(self) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from skyshoal.backend import SECOND, Abilities, World
+from skyshoal.backend import SECOND, Abilities, Command, World
 from skyshoal.errors import suggest
-from skyshoal.hosting import Services
+from skyshoal.hosting import Commander, Services
 from skyshoal_swarm.commands import Commands
 from skyshoal_swarm.heard import Heard
 from skyshoal_swarm.radios import Radios
@@ -167,6 +167,18 @@ class Swarm:
         """Returns when every vehicle has landed and disarmed."""
         await self._commands.complete(self._able(where), lambda one, row: one.land())
 
+    async def recharge(self, level: ArrayLike = 1.0, *, where: Where = None) -> None:
+        """Lands on the chargers beneath, and returns when every `battery` has reached `level`."""
+        levels, here = per_row("level", level, len(self)).tolist(), self.position.tolist()
+
+        def command(one: Commander, row: int) -> Command:
+            return one.recharge(here[row], levels[row], self.world)
+
+        self._commands.check(self._able(where), command)
+        if self.abilities.takes_off or self.abilities.planar:
+            await self.land(where=where)
+        await self._commands.complete(self._able(where), command)
+
     def broadcast(
         self, data: ArrayLike, network: str | None = None, *, where: Where = None
     ) -> None:
@@ -206,7 +218,11 @@ class Swarm:
         return Heard(entries, now_ns, like, self.position, receiver.runner)
 
     def sensor(self, name: str) -> Any:
-        """The latest readings: a named tuple with an array for each field, and `time`."""
+        """The latest readings: a named tuple with an array for each field, and `time`.
+
+        A field that is a list, such as a camera's `detections`, is a named tuple of arrays with an
+        entry for each item. Its `row` says whose that is.
+        """
         first = int(self._ids[0])
         if (columns := self._host.readings.read_many(self._ids, name)) is None:
             raise ValueError(
