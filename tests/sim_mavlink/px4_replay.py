@@ -45,6 +45,8 @@ class Replay:
     """Questions get the recorded answers. At each recorded order it waits for the same one."""
 
     position = velocity = Vec3()
+    mode = None
+    """If set, its heartbeats give this in place of the recorded one."""
 
     def __init__(self, records):
         self.answers, self.state, self._tape = {}, {}, deque()
@@ -96,6 +98,8 @@ class Replay:
         for kind in _STATE:
             message = copy.copy(self.state[kind])
             message.time_boot_ms = round(self._now * 1000)
+            if kind == "HEARTBEAT" and self.mode:
+                message.custom_mode = self.mode
             self._send(message)
 
     def _send(self, message):

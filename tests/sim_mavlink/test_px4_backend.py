@@ -224,3 +224,5 @@ def test_a_kill_at_any_moment_leaves_no_process(tmp_path, victim, moment):
     while left := processes_in(tmp_path):
         assert time.monotonic() < deadline, left
         time.sleep(0.05)
+    for path in Path("/tmp").glob(f"px4*-{1000 + min(pids)}"):  # a killed kernel cannot
+        path.unlink()

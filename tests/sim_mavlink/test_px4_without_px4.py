@@ -1,5 +1,6 @@
 """PX4's side of Skyshoal, on a flight that was recorded from it, and in parts."""
 
+import asyncio
 import math
 import struct
 import sys
@@ -10,13 +11,14 @@ import numpy as np
 import pytest
 from copters import ARM, EAST, NORTH, ORIGIN, SET_MODE
 from field import Field
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from px4_field import HOLD, OFFBOARD
 from px4_replay import TARGET, Replay, hop, order
 
 from skyshoal import RunFailed, ScenarioError, Vec3
 from skyshoal.backend import Abilities
+from skyshoal_sim_mavlink.authority import Effect, effect
 from skyshoal_sim_mavlink.guidance import Guidance
 from skyshoal_sim_mavlink.link import Link, mav
 from skyshoal_sim_mavlink.physics import Quadrotors
@@ -57,23 +59,17 @@ def test_the_recorded_flight(field, fly):
 
 
 def test_setpoints_end_with_a_takeover_or_stale_state(field, fly):
-    def pilot():
-        if field.armed and field.now > field.told_to_arm_at + 4:
-            field.fault("down", "GLOBAL_POSITION_INT", loss=1, seconds=3)
-            field.each_step = lambda: field.now > field.faults[0].end and take_over()
+    async def agent(me):
+        await me.takeoff(4)
+        field.fault("down", "GLOBAL_POSITION_INT", loss=1, seconds=3)
+        await asyncio.sleep(4)
+        field.copter.mode = HOLD
+        await asyncio.sleep(4)
 
-    def take_over():
-        field.copter.state["HEARTBEAT"].custom_mode = HOLD
-
-    field.each_step = pilot
-    assert "put it in mode HOLD" in fly(field, hop).vehicles[1]["ended"]
-    gap = field.faults[0]
-    assert not [
-        at
-        for at, each in field.sent
-        if "SET_POS" in each.get_type() and gap.start + 1.7 < at < gap.end
-    ]
-    assert [order(each) for each in field.orders(since=gap.start) if order(each)] == []
+    assert "put it in mode HOLD" in fly(field, agent).vehicles[1]["ended"]
+    start = field.faults[0].start
+    times = [at - start for at, each in field.sent if effect(each) is not Effect.ASKS]
+    assert not [at for at in times if 1.7 < at < 3] and 3.5 < max(times) < 4.3
 
 
 def test_it_never_poses_as_a_station_that_is_watched(field, fly):
@@ -146,6 +142,7 @@ def test_a_message_of_another_dialect_is_not_noise():
     target=st.builds(Vec3, *[st.floats(-60, 60)] * 3),
     seconds=st.sampled_from([0.1, 0.2]),
 )
+@example(Vec3(42, 0.4, -1e-293), 0.2)
 def test_guidance_flies_a_straight_line_within_its_limits(target, seconds):
     can = Abilities(cruise_speed=5, climb=3, descent=1.5, acceleration=3, vertical_acceleration=2)
     point = Guidance(Vec3(), Vec3(), 0, can, turn_rate=1)

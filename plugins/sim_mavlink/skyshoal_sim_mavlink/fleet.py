@@ -1,4 +1,4 @@
-"""What both backends do: wait for autopilots, turn telemetry into states, pass commands on."""
+"""What all our backends do: wait for autopilots, turn telemetry into states, pass commands on."""
 
 import contextlib
 import math

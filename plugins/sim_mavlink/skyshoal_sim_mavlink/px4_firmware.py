@@ -21,6 +21,9 @@ _WARM_UP = 0.3
 """Seconds of setpoints before it is asked to enter OFFBOARD, or to arm in it."""
 _HEARTBEAT_PERIOD = 0.25
 _WAIT_FOR_HOME = 20.0
+_USUAL_DRAG = 0.3
+"""Level m/s² for each m/s. Left to learn it, PX4 still pushes when it should stop, and overshoots.
+A vehicle with less drag stops a little short, and then closes in."""
 _ALL_BUT_YAW_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
 _UNITS_A_METRE = 1e7 / 111_195
 """Of latitude, as MAVLink counts it, on the sphere that PX4 takes the Earth for."""
@@ -234,7 +237,8 @@ class Px4Copter(Multicopter):
         lat = fix.lat + round(north * _UNITS_A_METRE)
         lon = fix.lon + round(east * _UNITS_A_METRE / math.cos(math.radians(fix.lat / 1e7)))
         place = lat, lon, fix.alt / 1000 + up
-        motion = *_north_east_down(point.velocity), *_north_east_down(point.acceleration)
+        push = point.acceleration + Vec3(*point.velocity[:2]) * _USUAL_DRAG
+        motion = *_north_east_down(point.velocity), *_north_east_down(push)
         # Above the sea, because PX4 gets the sign of its home's height wrong in the other frame.
         return mav.MAVLink_set_position_target_global_int_message(
             0, 0, 0, mav.MAV_FRAME_GLOBAL_INT, _ALL_BUT_YAW_RATE, *place, *motion, point.heading, 0
