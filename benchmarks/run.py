@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 NAMES = [
-    *("swarm", "arrays", "styles", "commands", "wifi", "routing", "world", "ns3", "ardupilot", "px4"),
-    *("underwater", "usrp", "emane", "link_simulator", "viewer", "sweep", "planner", "shares"),
+    *("swarm", "arrays", "styles", "commands", "wifi", "routing", "world"),
+    *("ns3", "ardupilot", "px4", "underwater", "usrp", "emane"),
+    *("link_simulator", "viewer", "sweep", "planner", "shares"),
 ]
 
 print("| Workload and method | Target | Measured | |\n|---|---|---|---|", flush=True)

@@ -68,10 +68,12 @@ def town(title, network):
     timed(in_town(0.5, network))
     cpu, result = timed(in_town(15, network))
     air, found = result.networks["air0"], result.summary["world"]["targets_found"]
+    dropped = sum(air["dropped"].values()) / air["attempts"]
     row(
-        f"1,000 vehicles with cameras and 200 stations among 5,000 buildings, {title}: CPU s a simulated s",
+        f"1,000 vehicles with cameras and 200 stations among 5,000 buildings, {title}: "
+        "CPU s a simulated s",
         "under 1",
-        f"{cpu / 15:.2f}; {sum(air['dropped'].values()) / air['attempts']:.0%} dropped, {found} of 500 targets found",
+        f"{cpu / 15:.2f}; {dropped:.0%} dropped, {found} of 500 targets found",
         cpu < 15,
     )
 

@@ -38,7 +38,9 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
-@pytest.mark.parametrize("page", ["docs/scenarios.md", "docs/link.md", "docs/wifi.md", "docs/world.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/scenarios.md", "docs/link.md", "docs/wifi.md", "docs/world.md"]
+)
 def test_scenarios_check(page, tmp_path):
     (tmp_path / "s.toml").write_text(blocks(page, "toml")[0])
     assert resolve(Scenario.load(tmp_path / "s.toml"), Registry()).vehicles

@@ -16,6 +16,7 @@ _STEP_HEIGHT = 0.5
 """Metres. What rolls, lands or moves gently is stopped only by something higher."""
 _REBOUND = 0.01
 """Metres from the wall at which a wreck stays."""
+_TOUCHING = 0.05
 _SLACK = 0.3
 """Metres by which a target may lie under the ground, and still be reached."""
 
@@ -73,14 +74,18 @@ class Crashes:
     def _refuse_buried_targets(self, awaited: Mapping[int, Command]) -> None:
         """A vehicle that sank gently onto the ground above its target would wait for ever."""
         position = self._states.position
-        for row in (~self._fast & (self._states.phase == Phase.ACTIVE)).nonzero()[0].tolist():
+        is_low = position[:, 2] <= self._support + _TOUCHING
+        for row in np.flatnonzero(
+            is_low & ~self._fast & (self._states.phase == Phase.ACTIVE)
+        ).tolist():
             command = awaited.get(row)
             if not command or command.action not in ("goto", "path") or self.abilities[row].planar:
                 continue
             if math.dist(command.target[:2], position[row, :2]) < 1:
                 surface = float(self._world.surface(position[row]))
                 is_solid = self._flies[row] or self._world.water
-                if is_solid and command.target[2] + _SLACK < surface >= position[row, 2] - 0.05:
+                touches = is_solid and position[row, 2] <= surface + _TOUCHING
+                if touches and command.target[2] < surface - _SLACK:
                     reason = f"cannot go down to its target: the ground is at up = {surface:.1f}"
                     self._context.stall(command.vehicle, reason)
 

@@ -35,11 +35,13 @@ def kernel(function: F) -> F:
 class Runner:
     """Makes one choice for some kernels and the tables that they work on."""
 
-    def __init__(self, compile: bool) -> None:
+    def __init__(self, compile: bool, makes_arrays: bool = True) -> None:
+        """Kernels that make no array are spared counting references at each call between them."""
+        self._makes_arrays = makes_arrays
         self.compiles = compile and _has_numba()
 
     def function(self, function: F) -> F:
-        return _compile(function) if self.compiles else function
+        return _compile(function, self._makes_arrays) if self.compiles else function
 
     def table(self, array: NDArray[Any]) -> Table:
         """The array itself, or a copy as lists, which plain Python reads five times as fast."""
@@ -59,10 +61,10 @@ def _has_numba() -> bool:
 
 
 @functools.cache
-def _compile(function: Callable[..., Any]) -> Any:
+def _compile(function: Callable[..., Any], makes_arrays: bool) -> Any:
     import numba
     from numba.extending import register_jitable
 
     while _unregistered:
         register_jitable(error_model="numpy")(_unregistered.pop())
-    return numba.njit(cache=True, error_model="numpy")(function)
+    return numba.njit(cache=True, error_model="numpy", _nrt=makes_arrays)(function)

@@ -63,5 +63,6 @@ def _each(
         raise ValueError("a point must be finite")
     out = np.empty((len(rows[0]), *columns))
     _points_so_far += len(out) * (_POINTS_A_LINE if len(points) > 1 else 1)
-    Runner(compile=_points_so_far > _MOST_PLAIN_POINTS).function(function)(*shapes, *rows, out)
+    runner = Runner(compile=_points_so_far > _MOST_PLAIN_POINTS, makes_arrays=False)
+    runner.function(function)(*shapes, *rows, out)
     return out.reshape((*shape, *columns))

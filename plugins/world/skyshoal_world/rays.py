@@ -245,6 +245,15 @@ def _crossing(walls: Floats, wall: int, line: Line) -> float:
 
 
 @kernel
+def _passes_by(boxes: Floats, prism: int, line: Line) -> bool:
+    """Whether a prism's box lies wholly to one side of the line."""
+    west, south = boxes[prism, 0] - line[0], boxes[prism, 1] - line[1]
+    east, north = boxes[prism, 2] - line[0], boxes[prism, 3] - line[1]
+    aside = abs(line[3] * (south + north) - line[4] * (west + east))
+    return bool(aside > abs(line[3]) * (north - south) + abs(line[4]) * (east - west) + SKIN)
+
+
+@kernel
 def _walk_prisms(prisms: Prisms, line: Line) -> tuple[Scaled, Walk]:
     return _start_walk(line, prisms.west, prisms.south, prisms.spacing, prisms.columns, prisms.rows)
 
@@ -262,7 +271,7 @@ def _first_prism(prisms: Prisms, line: Line) -> float:
         for listing in range(first, last):
             prism = prisms.listed[listing]
             top = prisms.tops[prism] - SKIN
-            if top <= lowest:
+            if top <= lowest or _passes_by(prisms.boxes, prism, line):
                 continue
             for wall in range(prisms.first_walls[prism], prisms.first_walls[prism + 1]):
                 share = _crossing(prisms.walls, wall, line)
@@ -287,6 +296,8 @@ def _prisms_skyline(prisms: Prisms, line: Line) -> tuple[Edges, float]:
         first, last = _listings(prisms, walk[0], walk[1])
         for listing in range(first, last):
             prism = prisms.listed[listing]
+            if _passes_by(prisms.boxes, prism, line):
+                continue
             top = prisms.tops[prism]
             for wall in range(prisms.first_walls[prism], prisms.first_walls[prism + 1]):
                 share = _crossing(prisms.walls, wall, line)
