@@ -54,7 +54,7 @@ class StandIn:
         **{"WPNAV_ACCEL_Z": 100, "GUID_TIMEOUT": 3, "RTL_ALT": 1500, "BATT_FS_LOW_ACT": 0},
         **{"FS_GCS_ENABLE": 0, "SYSID_MYGCS": 255, "FS_THR_ENABLE": 0, "FS_OPTIONS": 16},
         **{"FENCE_ENABLE": 0, "FENCE_TYPE": 7, "FENCE_ACTION": 1, "FENCE_RADIUS": 300},
-        **{"FENCE_ALT_MAX": 100, "FENCE_AUTOENABLE": 0},
+        **{"FENCE_ALT_MAX": 100, "FENCE_AUTOENABLE": 0, "FLTMODE_CH": 5, "FLTMODE6": 0},
     }
 
     def __init__(self, parameters=None, system=1, kind=mav.MAV_TYPE_QUADROTOR):
@@ -64,6 +64,7 @@ class StandIn:
         self.position, self.velocity, self.home = Vec3(), Vec3(), Vec3()
         self.mode, self.armed, self.flying, self.now = STABILIZE, False, False, 1.0
         self.refuses_to_arm = False
+        self._mode_pulse = 0
         self._intervals, self._due, self._out = {"HEARTBEAT": 1.0}, {}, []
         self._station_at, self._still_since = None, 0.0
         self._enter(STABILIZE)
@@ -104,6 +105,10 @@ class StandIn:
         elif kind == "SET_POSITION_TARGET_LOCAL_NED" and self.mode == GUIDED:
             self._target, self._wanted = None, Vec3(message.vy, message.vx, -message.vz)
             self._wanted_at, self._speed = self.now, None
+        elif kind == "RC_CHANNELS_OVERRIDE" and message.chan5_raw != self._mode_pulse:
+            self._mode_pulse = message.chan5_raw
+            if self._mode_pulse >= 1750:
+                self._enter(self._value("FLTMODE6"))
         elif kind in ("COMMAND_LONG", "COMMAND_INT"):
             result, sender = self._command(message), message.get_srcSystem()
             ack = message.command, result, 0, 0, sender, message.get_srcComponent()
@@ -218,6 +223,8 @@ class StandIn:
             fields = mav.EKF_POS_HORIZ_ABS, *[0] * 5
         elif name == "AUTOPILOT_VERSION":
             fields = 0, 0x040602FF, 0, 0, 0, *[[0] * 8] * 3, 0, 0, 0
+        elif name == "RC_CHANNELS":
+            fields = stamp, 8, *[1500] * 4, self._mode_pulse, *[0] * 13, 255
         elif name == "VFR_HUD":
             fields = 1, 1, 1, 1, 1, 1
         else:

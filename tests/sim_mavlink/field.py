@@ -97,6 +97,10 @@ class Field:
     def choose(self, mode):
         self.as_pilot(long_command(SET_MODE, 1, mode))
 
+    def pass_on(self, message, sender):
+        """To Skyshoal alone, as a router does."""
+        self._carry("down", message, message.pack(sender))
+
     def undid(self, chosen):
         """Whether it has left the mode that the pilot chose."""
         return self.mode != chosen

@@ -45,6 +45,25 @@ def test_it_stops_before_it_lands(field, fly):
     assert field.farthest > 40 and field.hardest_contact < 0.8
 
 
+@pytest.mark.parametrize("how", ["velocity", "target"])
+def test_from_under_the_floor_it_climbs_before_it_goes_sideways(field, fly, how):
+    async def agent(me):
+        await me.takeoff(3)
+        landing = asyncio.create_task(me.land())
+        await until(lambda: me.position.up < 0.5)
+        landing.cancel()
+        await asyncio.sleep(0.2)
+        if how == "velocity":
+            me.set_velocity((8, 0, 0))
+        else:
+            me.steer((60, 0, 1))
+        await until(lambda: me.position.east > 30)
+
+    fly(field, agent)
+    moving = [each.position.up for each in field.track if each.velocity.east > 1]
+    assert field.farthest > 30 and min(moving) > 0.65
+
+
 def test_the_floor_stops_all_but_takeoff_and_landing(field, fly):
     async def agent(me):
         await me.takeoff(2)

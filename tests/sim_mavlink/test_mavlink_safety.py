@@ -2,14 +2,16 @@
 
 import asyncio
 import signal
+import socket
 import subprocess
 import sys
 import time
+from itertools import pairwise
 
 import pytest
 
 from skyshoal import CommandError, RunFailed, Scenario, ScenarioError
-from skyshoal.backend import Control
+from skyshoal.backend import Control, free_port
 from skyshoal_sim_mavlink.authority import verb
 from skyshoal_sim_mavlink.autopilot import long_command
 from skyshoal_sim_mavlink.raw import Mavlink, mav
@@ -40,6 +42,25 @@ def test_without_consent_it_can_be_read_but_not_armed_or_paused(bench, run):
     with pytest.raises(RunFailed, match=r"cannot send COMMAND_LONG.*consent"):
         run(bench.scenario(agent), control=control)
     assert not bench.commands(ARM) and not bench.commands(SET_MODE)
+
+
+@pytest.mark.slow
+@pytest.mark.wall_clock
+def test_heartbeats_go_on_while_it_waits_for_the_rest_of_the_swarm(benches, run, read_tlog):
+    async def agent(me):
+        await asyncio.sleep(0.5)
+
+    addresses = {n: f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}" for n in (1, 2)}
+    network = {"backend": "udp", "addresses": addresses, "wait": 6}
+    scenario = benches().scenario(agent, count=2).set({"networks.air": network})
+    result = run(scenario, only=[1], allow_arming=True)
+    assert any("started without vehicles [2]" in each for each in result.summary["warnings"])
+    ours = [
+        message._timestamp
+        for message in read_tlog(result.folder / "vehicle-1.tlog")
+        if message.get_type() == "HEARTBEAT" and message.get_srcComponent() == 191
+    ]
+    assert max(later - earlier for earlier, later in pairwise(ours)) < 4
 
 
 def test_sweeps_kills_and_default_origins_are_refused_before_a_byte_is_sent(benches, run):

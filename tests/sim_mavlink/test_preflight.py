@@ -218,6 +218,16 @@ def test_check_takes_the_flag(benches, cli, tmp_path):
     assert done.returncode == 0 and "own fence is on" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
+def test_fly_checks_its_own_vehicle_of_a_simulated_swarm(benches, cli):
+    bench = benches(systems=(2,))
+    origin = "origin={lat=43.0008,lon=-78.789,alt=180}"
+    options = "--id", 2, "--url", bench.url, "--set", origin, "--preflight", "--allow-arming"
+    done = cli("fly", "relay", *options)
+    assert done.returncode == 0 and done.stdout.startswith("vehicle 2"), done.stderr
+    assert "own fence is on" in done.stdout and not bench.commands(400)
+
+
 def test_two_urls_of_one_autopilot_are_refused(bench, run):
     scenario = bench.scenario(idle, url=None, urls=[bench.url, bench.second_url()], count=2)
     with pytest.raises(ScenarioError, match=r"vehicles 1 .* and 2 .* are one autopilot"):

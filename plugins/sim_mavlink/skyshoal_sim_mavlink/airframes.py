@@ -40,6 +40,7 @@ def _waypoint_abilities(limits: dict[str, float]) -> Abilities:
 
 class Copter(Multicopter, ArduPilotFirmware):
     name = "ArduCopter"
+    mode_channel = "FLTMODE_CH"
     modes: ClassVar = {
         **{"STABILIZE": 0, "ACRO": 1, "ALT_HOLD": 2, "AUTO": 3, "GUIDED": 4, "LOITER": 5},
         **{"RTL": 6, "LAND": 9, "POSHOLD": 16, "BRAKE": 17, "SMART_RTL": 21, "AUTO_RTL": 27},
@@ -111,6 +112,7 @@ class Copter(Multicopter, ArduPilotFirmware):
 
 class Rover(ArduPilotFirmware):
     name = "ArduRover"
+    mode_channel = "MODE_CH"
     modes: ClassVar = {"MANUAL": 0, "HOLD": 4, "LOITER": 5, "AUTO": 10, "RTL": 11, "GUIDED": 15}
     parameters: ClassVar = {
         "speed": {"WP_SPEED": 1.0},
@@ -169,6 +171,7 @@ class Sub(ArduPilotFirmware):
 
 class Plane(ArduPilotFirmware):
     name = "ArduPlane"
+    mode_channel = "FLTMODE_CH"
     modes: ClassVar = {
         **{"MANUAL": 0, "CIRCLE": 1, "FBWA": 5, "CRUISE": 7, "AUTO": 10},
         **{"RTL": 11, "LOITER": 12, "TAKEOFF": 13, "GUIDED": 15},

@@ -19,6 +19,7 @@ from skyshoal_sim_mavlink.autopilot import (
 )
 from skyshoal_sim_mavlink.firmware import Firmware
 from skyshoal_sim_mavlink.link import Message, mav
+from skyshoal_sim_mavlink.mode_switch import ModeSwitch
 
 TARGET_REPORT = "POSITION_TARGET_GLOBAL_INT"
 _METRES_A_UNIT = 0.0111
@@ -40,6 +41,8 @@ class ArduPilotFirmware(Firmware):
     """For each limit, its names in every version, and the size of each one's unit in SI."""
     speed_type = mav.SPEED_TYPE_GROUNDSPEED
     sets_vertical_speeds = False
+    mode_channel = ""
+    """The parameter that names the channel of the pilot's mode switch."""
 
     def __init__(self, autopilot: Autopilot, origin: Origin, simulated: bool) -> None:
         super().__init__(autopilot, origin, simulated)
@@ -48,6 +51,7 @@ class ArduPilotFirmware(Firmware):
         self.targets: deque[Message] = deque(maxlen=300)
         """The latest that we sent."""
         self._speeds_changed: set[int] = set()
+        self._mode_switch, self._must_read_switch = ModeSwitch(autopilot), False
 
     def read_limits(self) -> Task[None]:
         for limit, units in self.parameters.items():
@@ -63,6 +67,19 @@ class ArduPilotFirmware(Firmware):
         if what == mav.MAV_CMD_NAV_TAKEOFF or super().mode_asked(message) is None:
             return None
         return self.modes.get(_MODE_OF_COMMAND.get(what, ""), ANY_MODE)
+
+    def note_mode_switch(self) -> Task[None]:
+        if self.mode_channel:
+            yield from self._mode_switch.note_position(self.mode_channel)
+
+    def arm(self, mode: str = "") -> Task[None]:
+        # A flag, since the agent's next command may replace this one before the switch is read.
+        self._must_read_switch |= not (self.autopilot.armed and self.is_guided)
+        if self._must_read_switch:
+            yield from self.enter(mode or self.guided)
+            yield from self._mode_switch.raise_if_moved()
+            self._must_read_switch = False
+        yield from super().arm(mode)
 
     def steer(self, command: Command) -> Task[None]:
         yield from self.send_target(command.target, command.rate, command.climb, command.descent)

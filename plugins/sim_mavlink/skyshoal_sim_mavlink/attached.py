@@ -8,7 +8,7 @@ from itertools import combinations
 import attrs
 
 from skyshoal import BackendError, ScenarioError
-from skyshoal.backend import Abilities, SettingError
+from skyshoal.backend import Abilities, Command, Extra, SettingError
 from skyshoal.scenario import Plan, VehicleSpec
 from skyshoal_sim_mavlink import streams
 from skyshoal_sim_mavlink.authority import Holder
@@ -19,6 +19,7 @@ from skyshoal_sim_mavlink.preflight import ArduPilotPreflight, Finding, Prefligh
 from skyshoal_sim_mavlink.px4_preflight import Px4Preflight
 from skyshoal_sim_mavlink.real_vehicle import RealVehicle
 from skyshoal_sim_mavlink.settings import MavlinkSettings
+from skyshoal_sim_mavlink.standby import Standby
 from skyshoal_sim_mavlink.twins import TwinDetector, one_autopilot
 
 _ROLL_CALL = 1.5
@@ -50,6 +51,7 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
     reproducible = False
     vehicle_type = RealVehicle
     _flying = False
+    _standby: Standby | None = None
 
     @classmethod
     def expected_abilities(cls, vehicle: VehicleSpec[MavlinkSettings]) -> Abilities:
@@ -93,9 +95,23 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
             vehicle.preflight.choose_system_id()
         # Only now, as a failsafe that has missed us since the last run forbids arming.
         self.run_all({vehicle: self.await_arming_checks(vehicle) for vehicle in consenting})
+        self.run_all({vehicle: vehicle.firmware.note_mode_switch() for vehicle in consenting})
         for vehicle in self.members:
             vehicle.start()
         self._flying = True
+
+    def step(self, time_ns: int, commands: Sequence[Command]) -> bool:
+        self._stop_standing_by()
+        resting = super().step(time_ns, commands)
+        # Step zero comes as this backend starts. Others may take minutes more, as `udp` waits for
+        # the rest of the swarm. Later there is no such help: a run that hangs must fall silent.
+        if time_ns == 0 and self.wall_clock:
+            self._standby = Standby(self._keep_in_touch)
+        return resting
+
+    def on_extra(self, extra: Extra) -> None:
+        self._stop_standing_by()
+        super().on_extra(extra)
 
     def connect(self) -> None:
         """Opens the links and reads every vehicle. It sends nothing but questions."""
@@ -201,11 +217,22 @@ class Attached(Fleet[MavlinkSettings, RealVehicle]):
 
     def close(self) -> None:
         try:
+            self._stop_standing_by()
             if self._flying:
                 self.listen()
                 self.run_all({each: each.finish() for each in self.members if each.consent})
         finally:
             super().close()
+
+    def _keep_in_touch(self) -> None:
+        for vehicle in self.members:
+            vehicle.autopilot.arrived.clear()
+        self.listen()
+
+    def _stop_standing_by(self) -> None:
+        if self._standby:
+            self._standby.stop()
+            self._standby = None
 
     def _read(self, vehicle: RealVehicle) -> Task[None]:
         autopilot, settings = vehicle.autopilot, vehicle.spec.settings

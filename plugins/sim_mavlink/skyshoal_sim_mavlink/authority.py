@@ -23,6 +23,7 @@ PROMPT = 1.0
 _JUST_NOW = 0.15
 _IN_FLIGHT = 2.0
 """Seconds for which a request of ours can explain a change. Later it looks like the pilot's."""
+_OVERHEARD = "a pilot at a ground station asked for a mode"
 
 
 class Holder(Enum):
@@ -85,6 +86,10 @@ def effect(message: Message) -> Effect:
     if what in _SWITCHES or (what == mav.MAV_CMD_DO_REPOSITION and message.param2 > 0):
         return Effect.SWITCHES
     return Effect.ACTS
+
+
+def changes_mode(what: int | str) -> bool:
+    return what in _SWITCHES and what != mav.MAV_CMD_COMPONENT_ARM_DISARM
 
 
 class Authority:
@@ -154,6 +159,7 @@ class Authority:
             asked_at = self._modes_asked.get(mode, self._modes_asked.get(ANY_MODE))
             if asked_at is None:
                 self._taken(name)
+                self.crossed = False  # the pilot has had the last word
             else:
                 self.crossed |= self.holder is Holder.PILOT
                 self._modes_asked = _since(self._modes_asked, asked_at)
@@ -175,8 +181,15 @@ class Authority:
         if mode not in self._modes_had and not {mode, ANY_MODE} & self._modes_asked.keys():
             self._taken(name)
 
+    def overheard_mode_request(self) -> None:
+        """Somebody else's. If one of ours follows at once, no heartbeat will ever show it."""
+        self.hand_to(Holder.PILOT, _OVERHEARD)
+
     def _taken(self, name: str) -> None:
-        self.hand_to(Holder.PILOT, f"a pilot or a failsafe put it in mode {name}")
+        reason = f"a pilot or a failsafe put it in mode {name}"
+        self.hand_to(Holder.PILOT, reason)
+        if self.reason == _OVERHEARD:
+            self.reason = reason
 
 
 def _since(requests: dict[_Request, float], time: float) -> dict[_Request, float]:

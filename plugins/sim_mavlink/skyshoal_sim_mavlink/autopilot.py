@@ -10,7 +10,15 @@ from collections import deque
 from collections.abc import Callable, Generator
 from typing import Protocol, TypeAlias, TypeVar
 
-from skyshoal_sim_mavlink.authority import PROMPT, Authority, Effect, Holder, effect, verb
+from skyshoal_sim_mavlink.authority import (
+    PROMPT,
+    Authority,
+    Effect,
+    Holder,
+    changes_mode,
+    effect,
+    verb,
+)
 from skyshoal_sim_mavlink.freshness import Freshness
 from skyshoal_sim_mavlink.link import OUR_COMPONENT, STATION_SYSTEM, Link, Message, Tlog, mav
 
@@ -94,6 +102,8 @@ class Autopilot:
         system, component = message.get_srcSystem(), message.get_srcComponent()
         if not self.component and is_autopilot(message) and self.system in (None, system):
             self.system, self.component = system, component
+        if changes_mode(verb(message)):
+            self._hear_mode_request(message)
         if system != self.system:
             return
         self.tlog.write(self.now, message.get_msgbuf())
@@ -114,6 +124,8 @@ class Autopilot:
             addressee = message.target_system, message.target_component
             if addressee in ((0, 0), (self.our_system, OUR_COMPONENT)):
                 self.acks[message.command] = message.result
+            elif changes_mode(message.command) and message.result == mav.MAV_RESULT_ACCEPTED:
+                self.authority.overheard_mode_request()
         elif kind == "STATUSTEXT":
             self._hear_text(message)
         elif kind == "PARAM_VALUE":
@@ -235,6 +247,16 @@ class Autopilot:
         ):
             self.authority.asked_for_mode(mode, self.now)
         self.authority.heartbeat(mode, armed, self.now, self._mode_name(message))
+
+    def _hear_mode_request(self, request: Message) -> None:
+        """Autopilots and routers pass on some of a station's requests, and some of our own."""
+        sender = request.get_srcSystem(), request.get_srcComponent()
+        if (
+            sender != (self.our_system, OUR_COMPONENT)
+            and request.target_system in (0, self.system)
+            and getattr(request, "target_component", 0) in (0, self.component)
+        ):
+            self.authority.overheard_mode_request()
 
     def _hear_text(self, message: Message) -> None:
         """A long text comes in pieces."""

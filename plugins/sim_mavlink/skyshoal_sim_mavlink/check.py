@@ -1,4 +1,4 @@
-"""`skyshoal check --preflight`."""
+"""`--preflight`, of `skyshoal check` and `skyshoal fly`."""
 
 import tempfile
 from collections.abc import Iterator
@@ -11,13 +11,19 @@ from skyshoal.scenario import Plan
 from skyshoal_sim_mavlink import attached
 
 
-def preflight(plan: Plan) -> Iterator[str]:
+def preflight(plan: Plan, only: int | None = None) -> Iterator[str]:
     """A line for each check of each real vehicle. Raises at the end if one would not be armed."""
     specs = [spec for spec in plan.vehicles if spec.backend.name == "mavlink"]
+    if only is not None:
+        specs = [spec for spec in specs if spec.id == only]
+        if not specs:
+            raise ScenarioError(
+                f"--preflight: the scenario has no vehicle {only} with an autopilot"
+            )
     if not specs:
         raise ScenarioError(
-            '--preflight: no vehicle has backend = "mavlink". Name the autopilot, as in '
-            "--set vehicles.0.backend=mavlink --set vehicles.0.url=/dev/ttyAMA0"
+            '--preflight: no vehicle has backend = "mavlink". To check one vehicle as `fly` would '
+            "find it, use: skyshoal fly SCENARIO --id N --url URL --preflight"
         )
     with tempfile.TemporaryDirectory() as folder:
         # With no options there is no consent, so nothing but questions can be sent.

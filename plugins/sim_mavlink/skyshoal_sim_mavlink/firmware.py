@@ -80,6 +80,10 @@ class Firmware:
         """Sees each change of mode. Whether this one only ends what it had been told to do."""
         return False
 
+    def note_mode_switch(self) -> Task[None]:
+        """Before the run, on a real vehicle: from now on, to move that switch is to take over."""
+        yield from ()
+
     def note_raw(self, message: Message) -> None:
         """An agent has sent it a target, or changed its mode, by raw MAVLink."""
 

@@ -10,6 +10,7 @@ from skyshoal import Scenario
 from skyshoal.console import run_and_show
 from skyshoal.hooks import Backend, resolve
 from skyshoal.registry import Registry
+from skyshoal.scenario import resolve as resolve_scenario
 from skyshoal_sim_mavlink import CONSENT
 
 
@@ -20,6 +21,10 @@ def fly(
         str | None, typer.Option(help="Its autopilot. Default: the scenario's `url` or `urls`.")
     ] = None,
     allow_arming: Annotated[bool, typer.Option("--allow-arming", help=CONSENT.summary)] = False,
+    preflight: Annotated[
+        bool,
+        typer.Option("--preflight", help="Only read its autopilot, and say what to change."),
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `run`.")
@@ -45,8 +50,18 @@ def fly(
             real[f"vehicles.{number}.backend"] = "mavlink"
             if url:
                 real |= {f"vehicles.{number}.urls": None, f"vehicles.{number}.url": url}
+    if preflight:
+        _preflight(source.set(real).set(changes or ()), registry, vehicle)
+        return
     options: dict[str, Any] = {"out": out, "only": [vehicle], "allow_arming": allow_arming}
     run_and_show(source.set(real), quiet=quiet, set=changes or (), **options)
+
+
+def _preflight(source: Scenario, registry: Registry, vehicle: int) -> None:
+    from skyshoal_sim_mavlink.check import preflight  # pymavlink is slow to load
+
+    for line in preflight(resolve_scenario(source, registry), only=vehicle):
+        print(line)
 
 
 def _can_be_real(table: Mapping[str, Any], backends: Mapping[str, Backend]) -> bool:

@@ -27,6 +27,9 @@ _OFF_PATH = 0.6
 """Metres by which a path's targets may lie beyond it, and so beyond the fence."""
 _OVERSHOOT = 2.0
 """Metres by which a vehicle that has a target inside the fence may stray outside."""
+_UNDER_FLOOR = 0.3
+"""Metres below the floor from which an aircraft climbs before it goes sideways."""
+_CLIMB_TO_FLOOR = Vec3(0, 0, 1)
 _IDLE = 8.0
 """Seconds. A copter that stands armed disarms by itself after 10."""
 _LONGEST_SILENCE = 60.0
@@ -67,7 +70,13 @@ class RealVehicle(Vehicle):
             return
         if not self.autopilot.armed and command.action not in ("hold", "land", "disarm"):
             self._check_before_arming()
-        yield from super().obey(self._within_limits(command))
+        command = self._within_limits(command)
+        if self._under_floor() and self._goes_sideways(command):
+            climbing = super().obey(Command(self.spec.id, "velocity", _CLIMB_TO_FLOOR))
+            while self._under_floor():
+                next(climbing, None)
+                yield
+        yield from super().obey(command)
 
     def give_raw(self, message: Message) -> None:
         try:
@@ -196,6 +205,20 @@ class RealVehicle(Vehicle):
         if asked > 1.01 * limit:
             self._warn_once(f"its speed was held to the autopilot's limit, {limit:g} m/s")
         return msgspec.structs.replace(command, target=target, rate=speed)
+
+    def _under_floor(self) -> bool:
+        """As after a low takeoff, or a landing that the agent has broken off."""
+        firmware = self.firmware
+        hovers = self.autopilot.armed and not (
+            firmware.on_ground or firmware.abilities().turn_radius
+        )
+        return hovers and firmware.position.up < firmware.fence.floor - _UNDER_FLOOR
+
+    def _goes_sideways(self, command: Command) -> bool:
+        if command.action == "velocity":
+            return any(command.target[:2])
+        steers = command.action == "steer" and not command.takeoff
+        return steers and math.dist(command.target[:2], self.firmware.position[:2]) > _OFF_PATH
 
     def _breach(self) -> str:
         firmware, command = self.firmware, self.command
