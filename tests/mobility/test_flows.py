@@ -43,8 +43,8 @@ def test_random_pairs_differ_follow_the_seed_and_can_share_an_end(run):
         [{"pairs": 20, "rate": 1}, {"pairs": 3, "destination": 2, "rate": 1}], duration=1
     )
     (every, some), (_, others) = (run(scenario, seed=seed).summary["flows"] for seed in (0, 1))
-    assert len({tuple(pair) for pair in every["pairs"]}) == every["delivered"] == 20
-    assert {destination for _, destination in some["pairs"]} == {2}
+    assert len(set(every["pairs"])) == every["delivered"] == 20
+    assert {pair.split(" to ")[1] for pair in some["pairs"]} == {"2"}
     assert some["pairs"] != others["pairs"]
 
 

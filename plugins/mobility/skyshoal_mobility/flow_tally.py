@@ -66,7 +66,8 @@ class FlowTally(Component):
             "hops": {"mean": hops / (delivered or 1), "max": most_hops},
         }
         return {
-            "pairs": [[s.source, s.destination] for s in self._streams if s.flow == flow],
+            # As text, or a sweep would average the ids.
+            "pairs": [f"{s.source} to {s.destination}" for s in self._streams if s.flow == flow],
             "sent": int(self._sent[flow]),
             "delivered": delivered,
             **{name: each if delivered else dict.fromkeys(each) for name, each in figures.items()},
@@ -94,7 +95,7 @@ class FlowTally(Component):
 def describe(flows: list[dict[str, Any]]) -> Iterator[str]:
     for index, flow in enumerate(flows[:_MOST_LINES]):
         pairs, sent, delivered = flow["pairs"], flow["sent"], flow["delivered"]
-        who = "{} to {}".format(*pairs[0]) if len(pairs) == 1 else f"{len(pairs):,} pairs"
+        who = pairs[0] if len(pairs) == 1 else f"{len(pairs):,} pairs"
         line = f"flow {index} ({who}): {delivered:,} of {sent:,} delivered"
         if delivered:
             line += f", in {1000 * flow['delay']['mean']:,.2f} ms"
