@@ -194,7 +194,8 @@ class XPlane(Simulator[XPlaneSettings]):
         self._cleanup.callback(child.stop)
 
         def listening() -> list[str]:
-            return re.findall(r"listening on (\S+)\n", child.log.read_text(errors="replace"))
+            printed = child.log.read_text(encoding="utf-8", errors="replace")
+            return re.findall(r"listening on (\S+)\n", printed)
 
         child.wait_until(lambda: len(listening()) == count, 60 + 2 * count, "start")
         return [xplane_address(address) for address in listening()]
