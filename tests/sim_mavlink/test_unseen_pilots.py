@@ -75,7 +75,7 @@ def test_in_the_air_the_agent_does_not_go_on(fields, fly):
     async def chase(me):
         while True:  # each command replaces the one that was looking at the switch
             me.steer((30, me.time / 10, 10))
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.1)
 
     async def agent(me):
         await me.takeoff(10)
@@ -86,6 +86,21 @@ def test_in_the_air_the_agent_does_not_go_on(fields, fly):
 
     assert "mode switch" in fly(field, agent, duration=40).vehicles[1]["ended"]
     assert field.farthest < 1
+
+
+def test_commands_at_every_step_do_not_keep_the_switch_from_being_read(field, fly):
+    async def agent(me):
+        await me.takeoff(10)
+        landing = asyncio.create_task(me.land())
+        await asyncio.sleep(2)
+        landing.add_done_callback(lambda task: task.exception())
+        field.fault("down", "RC_CHANNELS", delay=0.4)
+        for _ in range(60):
+            me.set_velocity((2, 0, 0))
+            await asyncio.sleep(0.1)
+        return me.position.east
+
+    assert fly(field, agent).results[1] > 5
 
 
 def test_a_switch_that_jitters_or_loses_its_signal_has_not_moved(fly):

@@ -51,7 +51,7 @@ class ArduPilotFirmware(Firmware):
         self.targets: deque[Message] = deque(maxlen=300)
         """The latest that we sent."""
         self._speeds_changed: set[int] = set()
-        self._mode_switch, self._must_read_switch = ModeSwitch(autopilot), False
+        self._mode_switch = ModeSwitch(autopilot)
 
     def read_limits(self) -> Task[None]:
         for limit, units in self.parameters.items():
@@ -73,12 +73,11 @@ class ArduPilotFirmware(Firmware):
             yield from self._mode_switch.note_position(self.mode_channel)
 
     def arm(self, mode: str = "") -> Task[None]:
-        # A flag, since the agent's next command may replace this one before the switch is read.
-        self._must_read_switch |= not (self.autopilot.armed and self.is_guided)
-        if self._must_read_switch:
-            yield from self.enter(mode or self.guided)
-            yield from self._mode_switch.raise_if_moved()
-            self._must_read_switch = False
+        mode = mode or self.guided
+        if not self.autopilot.authority.settled_in(self.modes[mode]):
+            self._mode_switch.doubt()
+            yield from self.enter(mode)
+        yield from self._mode_switch.raise_if_moved()
         yield from super().arm(mode)
 
     def steer(self, command: Command) -> Task[None]:

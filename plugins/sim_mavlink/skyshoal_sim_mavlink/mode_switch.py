@@ -11,10 +11,11 @@ from skyshoal_sim_mavlink.authority import Holder
 from skyshoal_sim_mavlink.autopilot import Autopilot, Refusal, Silence, Task, long_command
 from skyshoal_sim_mavlink.link import mav
 
+_REPORT = "RC_CHANNELS"
 _SHORTEST, _LONGEST = 800, 2200
 """Microseconds. ArduPilot takes a pulse beyond these for no signal."""
 _POSITIONS_FROM = (1231, 1361, 1491, 1621, 1750)
-_ASK_EVERY, _TRIES = 0.25, 40
+_ASK_EVERY, _PATIENCE = 0.2, 10.0
 
 
 class ModeSwitch:
@@ -23,31 +24,43 @@ class ModeSwitch:
         self._channel = 0
         """Zero if there is no switch to watch."""
         self._first: int | None = None
+        # Kept here, since an agent may replace its command faster than a report can come.
+        self._in_doubt = False
+        self._read_after: float | None = None
 
     def note_position(self, parameter: str) -> Task[None]:
         """`parameter` is the one that names its channel."""
         _, channel = yield from self._autopilot.require(parameter)
         self._channel = int(channel)
-        self._first = yield from self._read()
+        if self._channel:
+            self._first = yield from self._read(self._autopilot.now)
+
+    def doubt(self) -> None:
+        """We are about to ask for a mode."""
+        self._in_doubt, self._read_after = bool(self._channel), None
 
     def raise_if_moved(self) -> Task[None]:
-        if (yield from self._read()) not in (self._first, None):
+        """For when the autopilot is in that mode."""
+        if not self._in_doubt:
+            return
+        if self._read_after is None:
+            self._read_after = self._autopilot.now
+        if (yield from self._read(self._read_after)) not in (self._first, None):
             authority, reason = self._autopilot.authority, "a pilot moved the mode switch"
             authority.hand_to(Holder.PILOT, reason)
             authority.crossed = True
             raise Refusal(reason)
+        self._in_doubt = False
 
-    def _read(self) -> Task[int | None]:
-        """Its position, from a report that was made after this call. None with no signal."""
-        if not self._channel:
-            return None
-        autopilot, began = self._autopilot, self._autopilot.now
-        for _ in range(_TRIES):
-            autopilot.send(
-                long_command(mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_RC_CHANNELS)
-            )
-            yield from autopilot.wait(_ASK_EVERY)
-            if autopilot.freshness.date("RC_CHANNELS") >= began:
-                pulse = getattr(autopilot.latest["RC_CHANNELS"], f"chan{self._channel}_raw", 0)
-                return bisect(_POSITIONS_FROM, pulse) if _SHORTEST < pulse < _LONGEST else None
-        raise Silence("the autopilot did not send RC_CHANNELS, which shows the pilot's mode switch")
+    def _read(self, after: float) -> Task[int | None]:
+        """Its position, from a report that was made after that time. None with no signal."""
+        autopilot, deadline = self._autopilot, self._autopilot.now + _PATIENCE
+        while autopilot.freshness.date(_REPORT) < after:
+            if autopilot.now > deadline:
+                raise Silence(f"the autopilot did not send {_REPORT}, which shows the mode switch")
+            if autopilot.link.due((_REPORT, autopilot.system), autopilot.now, _ASK_EVERY):
+                number = mav.MAVLINK_MSG_ID_RC_CHANNELS
+                autopilot.send(long_command(mav.MAV_CMD_REQUEST_MESSAGE, number))
+            yield
+        pulse = getattr(autopilot.latest[_REPORT], f"chan{self._channel}_raw", 0)
+        return bisect(_POSITIONS_FROM, pulse) if _SHORTEST < pulse < _LONGEST else None
