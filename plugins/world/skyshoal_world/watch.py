@@ -161,7 +161,7 @@ class Watch(Component):
             text = (
                 f"crashed at ({east:.1f}, {north:.1f}, {up:.1f}), {timed.time_ns / SECOND:g} s in"
             )
-            self.context.log(text, vehicle, "WARNING")
+            self.context.notes.logs.append((timed.time_ns, vehicle, "WARNING", text))
 
     def _on_readings(self, readings: Readings) -> None:
         """Any sensor finds targets whose `detections` have a `kind` and an `id`."""
