@@ -20,7 +20,7 @@ counting = 0.0
 def serve(bus, peer, *grant, plain=Bus.serve):
     """Times the component that counts, with its share of the bus."""
     global counting
-    if peer.role.kind != "watch":
+    if peer.role.kind != "world_watch":
         return plain(bus, peer, *grant)
     began = time.process_time()
     reached = plain(bus, peer, *grant)
@@ -53,7 +53,7 @@ def count_encounters(agent, count, duration):
 
 
 def in_town(duration, network):
-    """The flock flies just over the tallest roofs, and 200 stations stand in the streets."""
+    """The flock flies just over the tallest roofs, and 200 stations stand among them."""
     vehicle = {"sensors": ["camera"]}
     source = scenario("flock", 1000, duration, network, vehicle=vehicle, sensors=["camera"])
     box = {"box": [[0, 0, 0], [960, 960, 0]]}

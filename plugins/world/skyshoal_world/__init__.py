@@ -37,8 +37,8 @@ def skyshoal_group_keys() -> list[ScenarioKey]:
 @hookimpl
 def skyshoal_components() -> list[ComponentKind]:
     return [
-        ComponentKind("scenery", f"{__name__}.scenery:Scenery"),
-        ComponentKind("watch", f"{__name__}.watch:Watch"),
+        ComponentKind("world_scenery", f"{__name__}.scenery:Scenery"),
+        ComponentKind("world_watch", f"{__name__}.watch:Watch"),
     ]
 
 
