@@ -7,7 +7,7 @@ from pathlib import Path
 NAMES = [
     *("swarm", "arrays", "styles", "commands", "wifi", "routing", "world"),
     *("ns3", "ardupilot", "px4", "underwater", "usrp", "emane"),
-    *("link_simulator", "viewer", "sweep", "planner", "shares"),
+    *("link_simulator", "viewer", "sweep", "planner", "learning", "shares"),
 ]
 
 print("| Workload and method | Target | Measured | |\n|---|---|---|---|", flush=True)

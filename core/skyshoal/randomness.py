@@ -36,8 +36,10 @@ def scramble(start: int | NDArray[np.uint64], *keys: ArrayLike) -> NDArray[np.ui
 class Dice:
     """Draws one number for each element of the keys, which are integers that broadcast."""
 
-    def __init__(self, seed: int, *name: object) -> None:
-        self._seed = np.array([derive_seed(seed, *name)], np.uint64)
+    def __init__(self, seed: int | NDArray[np.uint64], *name: object) -> None:
+        """An array holds seeds that are already derived, and broadcasts with the keys."""
+        is_derived = isinstance(seed, np.ndarray)
+        self._seed = np.array(seed if is_derived else [derive_seed(int(seed), *name)], np.uint64)
 
     def uniform(self, *keys: ArrayLike) -> NDArray[np.float64]:
         """Above 0 and below 1."""

@@ -42,7 +42,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 @calm_collector()
-def run(scenario: str | os.PathLike[str] | Scenario, **options: Any) -> Result:
+def run(scenario: str | os.PathLike[str] | Scenario | Plan, **options: Any) -> Result:
     """Runs a file, a bundled example or a `Scenario` to its end. It takes what `Session` takes."""
     with Session(scenario, **options) as session:
         session.step(math.inf)
@@ -55,6 +55,7 @@ class Session:
     With `record=False` it keeps no folder, and its result has the summary and digest alone.
     `control` pauses and steers the run from another thread. `plugins` are objects with hooks, to
     use without installing. `only` hosts just those vehicles, as members of a real swarm.
+    A `Plan` in place of the scenario is not checked again, which spares many short runs the cost.
 
     Raises `ScenarioError` for bad input. Whichever call meets a failure closes the session and
     raises `RunFailed`, whose `result` opens the folder, and whose cause is an `OSError` if the
@@ -63,7 +64,7 @@ class Session:
 
     def __init__(
         self,
-        scenario: str | os.PathLike[str] | Scenario,
+        scenario: str | os.PathLike[str] | Scenario | Plan,
         *,
         out: str | os.PathLike[str] | None = None,
         seed: int | None = None,
@@ -83,11 +84,16 @@ class Session:
             )
         if out is not None and not record:
             raise ScenarioError("out: a run with `record=False` keeps no folder. Drop either.")
-        registry = Registry(plugins)
+        registry = scenario.registry if isinstance(scenario, Plan) else Registry(plugins)
         options = _given(options, registry)
-        source = Scenario.load(scenario, registry).set(set)
-        source = source if seed is None else source.set({"seed": seed})
-        self.plan = resolve(source, registry)
+        if not isinstance(scenario, Plan):
+            source = Scenario.load(scenario, registry).set(set)
+            source = source if seed is None else source.set({"seed": seed})
+            self.plan = resolve(source, registry)
+        elif set or plugins or seed is not None:
+            raise ScenarioError("a `Plan` is settled, so it takes no `set`, `seed` or `plugins`")
+        else:
+            self.plan, source = scenario, Scenario(**scenario.table)
         self.control = control or Control()
         """Applies events, and takes operators' requests."""
         self.states = States(len(self.plan.vehicles) + 1)

@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skyshoal.backend import Fate, Outcomes, Send, derive_seed, packet_id
+from skyshoal.backend import Context, Fate, Outcomes, Send, packet_id
 from skyshoal.components.draws import Draws
 
 RECEIVERS = array("H", range(2, 10)).tobytes()
 
 
-def draws(seed):
-    plan = SimpleNamespace(vehicles=range(9))
-    return Draws(SimpleNamespace(plan=plan, seed=lambda *name: derive_seed(seed, *name)), "air")
+def draws(seed, chance=0.5):
+    plan = SimpleNamespace(vehicles=range(9), seed=seed, replicas=None)
+    made = Draws(Context(SimpleNamespace(plan=plan, world=None), "network/air"), "air")
+    made.set_chance(chance)
+    return made
 
 
 def fates(count, gap_ns):
@@ -25,7 +27,7 @@ def fates(count, gap_ns):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_losses_are_independent_between_packets_and_between_receivers(seed):
-    lost = np.frombuffer(draws(seed).lost(0.3, fates(40_000, 1)), np.uint8).reshape(-1, 8)
+    lost = np.frombuffer(draws(seed, 0.3).lost(fates(40_000, 1)), np.uint8).reshape(-1, 8)
     assert lost.mean(axis=0) == pytest.approx(0.3, abs=0.01)
     in_turn = lost[:, 0].reshape(-1, 8)
     for eight in (lost, in_turn):
@@ -37,7 +39,7 @@ def test_losses_are_independent_between_packets_and_between_receivers(seed):
 def test_a_draw_does_not_depend_on_the_size_of_its_batch():
     many, source = fates(200, 1_000_003), draws(0)
     ones = [many.select(np.arange(200) == index) for index in range(200)]
-    assert source.lost(0.5, many) == b"".join(source.lost(0.5, one) for one in ones)
+    assert source.lost(many) == b"".join(source.lost(one) for one in ones)
     singly = np.concatenate([source.later_ns(5_000_000, one) for one in ones])
     assert (source.later_ns(5_000_000, many) == singly).all()
 

@@ -1,6 +1,7 @@
 """Stepping a run. A plain run of the same scenario is the truth."""
 
 import asyncio
+import gc
 import threading
 import time
 
@@ -170,3 +171,22 @@ def test_steps_asked_of_a_control_add_up():
     control.stop()
     thread.join()
     assert results[0].sim_time == 10
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_session_that_is_never_closed_does_not_hang_the_collector():
+    session = Session(Scenario(vehicles=[{"agent": "idle"}]), record=False)
+    session.step()
+    context = session._bus.context
+    del session
+    gc.collect()
+    assert context.closed
+
+
+def test_a_plan_runs_as_its_scenario_does():
+    with Session(Scenario(duration=1, vehicles=[{"agent": "idle"}]), record=False) as first:
+        first.step(1)
+    assert skyshoal.run(first.plan, record=False).digest == first.result.digest
+    with pytest.raises(ScenarioError, match="a `Plan` is settled"):
+        Session(first.plan, seed=1)

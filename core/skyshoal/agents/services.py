@@ -39,7 +39,7 @@ class Services:
 
     def phase_ns(self, vehicle: int) -> int:
         """Real vehicles never share a clock tick, and radios that did would all collide."""
-        return self.context.seed("phase", vehicle) % _LONGEST_PHASE_NS
+        return self.context.vehicle_seed("phase", vehicle) % _LONGEST_PHASE_NS
 
     def logger(self, vehicle: int) -> logging.Logger:
         """Its lines go into the recording, with the vehicle's id and the scenario's time."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from skyshoal.backend.world import World, world_of
 from skyshoal.columns import pack
@@ -62,8 +62,30 @@ class Context:
     def random(self, *name: object) -> random.Random:
         return random.Random(self.seed(*name))
 
-    def dice(self, *name: object) -> Dice:
-        return Dice(self.plan.seed, *name)
+    def dice(self, *name: object, of: NDArray[Any] | None = None) -> Dice:
+        """A `replicable` backend says which vehicles the draws are `of`, and keys them by
+        `own_ids`. Outside replicas that changes nothing."""
+        if of is None or not self.plan.replicas:
+            return Dice(self.plan.seed, *name)
+        return Dice(self.seeds(*name)[of])
+
+    def seeds(self, *name: object) -> NDArray[np.uint64]:
+        """By vehicle id: `seed(*name)` as it would be with that vehicle's replica alone."""
+        if not (replicas := self.plan.replicas):
+            return np.full(len(self.plan.vehicles) + 1, self.seed(*name), np.uint64)
+        seeds = np.array([derive_seed(seed, *name) for seed in replicas.seeds], np.uint64)
+        return seeds.take(replicas.index)  # type: ignore[no-any-return]
+
+    def own_ids(self, vehicles: NDArray[Any]) -> NDArray[Any]:
+        """The ids that these vehicles would have with their replicas alone."""
+        return self.plan.replicas.own_id[vehicles] if self.plan.replicas else vehicles
+
+    def vehicle_seed(self, name: str, vehicle: int) -> int:
+        """`seed(name, vehicle)` as it would be with that vehicle's replica alone."""
+        if not (replicas := self.plan.replicas):
+            return self.seed(name, vehicle)
+        seed = replicas.seeds[replicas.index.item(vehicle)]
+        return derive_seed(seed, name, replicas.own_id.item(vehicle))
 
     def log(self, text: str, vehicle: int = 0, level: str = "INFO") -> None:
         """Adds a line to the run's log. A WARNING also stands in the summary."""

@@ -15,6 +15,12 @@ class LifeCycle:
     def check(cls, spec: Any, plan: Plan, /) -> None:
         """Raise `SettingError` to refuse the scenario before anything starts."""
 
+    @classmethod
+    def replicable(cls, spec: Any, /) -> bool:
+        """Whether it can serve `Plan.replicas`: it keeps them apart, and its random draws follow
+        each one's own seed and ids. `spec` is a vehicle's, a network's or a sensor's."""
+        return False
+
     def start(self) -> None:
         """Returns once it is ready for time zero."""
 

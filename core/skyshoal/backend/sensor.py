@@ -43,7 +43,8 @@ class Sensor(LifeCycle, ABC, Generic[S]):
         self, name: str, settings: S, vehicles: NDArray[np.uint16], context: Context
     ) -> None:
         self.settings, self.vehicles, self.context = settings, vehicles, context
-        self._dice = context.dice("sensor", name)
+        self._dice = context.dice("sensor", name, of=vehicles)
+        self._own_ids = context.own_ids(vehicles)
 
     @abstractmethod
     def read(self, states: States) -> Sequence[NDArray[np.float64] | Listing]:
@@ -53,4 +54,4 @@ class Sensor(LifeCycle, ABC, Generic[S]):
         """Seeded Gaussian noise for this reading, independent between vehicles and channels."""
         if not deviation:
             return np.zeros(len(self.vehicles))
-        return deviation * self._dice.normal(self.context.time_ns + channel, self.vehicles)
+        return deviation * self._dice.normal(self.context.time_ns + channel, self._own_ids)

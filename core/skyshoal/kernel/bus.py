@@ -4,6 +4,7 @@ A grant is always answered before the next is sent, so no queue can overflow. Bo
 still carry sequence numbers, because a silent loss here would pass for a loss on the air.
 """
 
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -35,10 +36,19 @@ class ComponentFailed(Exception):
         self.bad_input = bad_input
 
 
+def _destroy(context: zmq.Context[zmq.Socket[bytes]], sockets: list[zmq.Socket[bytes]]) -> None:
+    context.destroy()
+    sockets.clear()
+
+
 class Bus:
     def __init__(self) -> None:
         self.context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self.context.setsockopt(zmq.LINGER, 0)
+        self._sockets: list[zmq.Socket[bytes]] = []
+        # Left to the collector, the context would wait for ever on sockets that it has lost.
+        self.close = weakref.finalize(self, _destroy, self.context, self._sockets)
+        self.close.atexit = False
         self.peers: list[Peer] = []
         self.carried = 0
         """Bytes of replies, by which the clock bounds the recorder's mail."""
@@ -55,6 +65,7 @@ class Bus:
         """Serves a component in the clock's own thread, where a switch would cost more than most
         steps do."""
         near, far = self.context.socket(zmq.PAIR), self.context.socket(zmq.PAIR)
+        self._sockets += near, far
         address = f"inproc://{len(self.peers)}"
         near.bind(address)
         far.connect(address)
@@ -94,9 +105,6 @@ class Bus:
             except ComponentFailed as failure:
                 failures.append(failure)
         return reached, failures
-
-    def close(self) -> None:
-        self.context.destroy()
 
     def _grant(self, peer: Peer, until_ns: int, lookahead_ns: int) -> None:
         peer.sequence += 1

@@ -1,7 +1,7 @@
 """A checked scenario: every default filled in, every vehicle placed."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -160,6 +160,22 @@ def split_settings(
 
 
 @attrs.frozen
+class Replicas:
+    """Copies of one scenario that share a run, for speed. They fill the same space but never meet,
+    and each goes exactly as it would alone. Every backend must be `replicable`."""
+
+    seeds: Sequence[int]
+    """For each replica."""
+    index: Any
+    """An array by vehicle id: its replica."""
+    own_id: Any
+    """An array by vehicle id: the id that it would have alone."""
+    loss: Mapping[str, Sequence[float]]
+    """For the networks where it differs: each replica's."""
+    delay: Mapping[str, Sequence[float]]
+
+
+@attrs.frozen
 class Plan:
     name: str
     label: str
@@ -182,6 +198,7 @@ class Plan:
     """The values of the top-level tables that plugins add, where the scenario has them."""
     forms: dict[int, str] = attrs.Factory(dict)
     """The form of each group's agent. Empty if the agents were not checked."""
+    replicas: Replicas | None = None
     altitude_given: bool = True
     """False when the origin's `alt` is the default one, which a world's terrain replaces."""
 

@@ -10,7 +10,9 @@ Both ways give the same bits, and so the same digest, if a kernel keeps to these
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from itertools import chain
 from typing import Any, TypeAlias, TypeVar
@@ -24,6 +26,7 @@ Table: TypeAlias = Any
 """An array in a compiled kernel and nested lists in a plain one, so index it `[row][column]`."""
 
 _unregistered: list[Callable[..., Any]] = []
+_always = ContextVar("always compile", default=False)
 
 
 def kernel(function: F) -> F:
@@ -32,13 +35,23 @@ def kernel(function: F) -> F:
     return function
 
 
+@contextmanager
+def always() -> Iterator[None]:
+    """Every `Runner` made inside compiles. It is for callers that run for long."""
+    token = _always.set(True)
+    try:
+        yield
+    finally:
+        _always.reset(token)
+
+
 class Runner:
     """Makes one choice for some kernels and the tables that they work on."""
 
     def __init__(self, compile: bool, makes_arrays: bool = True) -> None:
         """Kernels that make no array are spared counting references at each call between them."""
         self._makes_arrays = makes_arrays
-        self.compiles = compile and _has_numba()
+        self.compiles = (compile or _always.get()) and _has_numba()
 
     def function(self, function: F) -> F:
         return _compile(function, self._makes_arrays) if self.compiles else function

@@ -16,6 +16,7 @@ from skyshoal_common.paths import Ids, antennas
 from skyshoal_common.propagation import check_propagation
 from skyshoal_net_link.load import LoadWatch
 from skyshoal_net_link.reach import InReach, as_bytes, listed_links
+from skyshoal_net_link.replicas import InReplica
 from skyshoal_net_link.settings import LinkSettings
 from skyshoal_net_link.signals import Signals
 
@@ -32,6 +33,14 @@ class Link(Network[LinkSettings]):
         for key, vehicles in named.items():
             if strangers := vehicles.difference(spec.members):
                 raise SettingError(key, f"vehicle {min(strangers)} is not on this network")
+
+    @classmethod
+    def replicable(cls, spec: NetworkSpec[LinkSettings]) -> bool:
+        own = spec.settings
+        names_vehicles = own.topology is not None or own.radios
+        return not (
+            names_vehicles or own.bit_error_rate or own.shadowing_db or own.fading != "none"
+        )
 
     def start(self) -> None:
         self.mtu = self.spec.settings.mtu
@@ -65,7 +74,12 @@ class Link(Network[LinkSettings]):
             self._signals or self._blocks or settings.bit_error_rate or self._links is not None
         )
         unicast_reach = None if self._by_attempt or np.isinf(reach).all() else reach
+        self._in_reach: InReach | InReplica
         self._in_reach = InReach(spec.members, context.states.position, reach, unicast_reach)
+        if (replicas := context.plan.replicas) and len(replicas.seeds) > 1:
+            positions = context.states.position
+            self._in_reach = InReplica(replicas, spec.members, positions, reach, self._in_reach)
+            self._load.configure(None, None)
         self._receivers = self._in_reach if self._links is None else listed_links(self._links)
         self._positions = context.states.position.copy()  # unbroken, which `take` needs for speed
 

@@ -1,13 +1,14 @@
 """Each sensor adds seeded noise to what the vehicle's backend knows."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend import Sensor, SensorSettings, States, setting
+from skyshoal.scenario import SensorSpec
 from skyshoal_common.geo import to_geodetic
 
 Values: TypeAlias = Sequence[NDArray[np.float64]]
@@ -19,12 +20,21 @@ _POWER = 5.25588
 _SEAWATER_PA_PER_METRE = 1025 * 9.80665
 
 
+S = TypeVar("S", bound=SensorSettings)
+
+
+class _OwnState(Sensor[S]):
+    @classmethod
+    def replicable(cls, spec: SensorSpec) -> bool:
+        return True
+
+
 @attrs.frozen
 class CurrentSettings(SensorSettings):
     noise: float = setting(0.1, "Standard deviation of the current, in amperes.", least=0)
 
 
-class Current(Sensor[CurrentSettings]):
+class Current(_OwnState[CurrentSettings]):
     fields = ("current", "voltage", "power", "energy")
 
     def read(self, states: States) -> Values:
@@ -37,7 +47,7 @@ class BaroSettings(SensorSettings):
     noise: float = setting(1.0, "Standard deviation, in pascals.", least=0)
 
 
-class Baro(Sensor[BaroSettings]):
+class Baro(_OwnState[BaroSettings]):
     fields = ("pressure", "height")
 
     def read(self, states: States) -> Values:
@@ -55,7 +65,7 @@ class GpsSettings(SensorSettings):
     vertical_noise: float = setting(1.0, "Standard deviation of height, in metres.", least=0)
 
 
-class Gps(Sensor[GpsSettings]):
+class Gps(_OwnState[GpsSettings]):
     fields = ("lat", "lon", "alt", "east", "north", "up", "speed")
 
     def read(self, states: States) -> Values:
@@ -74,7 +84,7 @@ class DepthSettings(SensorSettings):
     noise: float = setting(0.02, "Standard deviation, in metres.", least=0)
 
 
-class Depth(Sensor[DepthSettings]):
+class Depth(_OwnState[DepthSettings]):
     fields = ("depth", "pressure")
 
     def read(self, states: States) -> Values:

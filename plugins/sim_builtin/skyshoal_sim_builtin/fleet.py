@@ -63,6 +63,10 @@ class Fleet(Simulator[S]):
         return world.support(points)
 
     @classmethod
+    def replicable(cls, spec: VehicleSpec[S]) -> bool:
+        return True
+
+    @classmethod
     def batch(cls, settings: S) -> Hashable:
         return settings.step
 

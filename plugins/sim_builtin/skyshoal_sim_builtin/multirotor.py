@@ -90,7 +90,9 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._winds = table(self._steady_wind)
         self._gusts, self._gust = self.column("gusts"), np.zeros((count, 3))
         self._gusty = bool(self._gusts.any())
-        self._ids = np.array([vehicle.id for vehicle in self.vehicles])
+        ids = np.array([vehicle.id for vehicle in self.vehicles])
+        self._gust_dice = self.context.dice("gusts", of=ids)
+        self._gust_keys = self.context.own_ids(ids) * 2 + np.array([[0], [1]])
         self._airborne: set[int] = set()
         self._timers: dict[int, float] = {}
         """For vehicles that are armed on the ground: when they lift off, or disarm."""
@@ -230,9 +232,7 @@ class Multirotor(Fleet[MultirotorSettings]):
         self.obey(row, Command(self.vehicles[row].id, "steer", (east, north, up)))
 
     def _blow(self) -> None:
-        north, east = self.context.dice("gusts").normal(
-            self.context.time_ns, self._ids * 2 + np.array([[0], [1]])
-        )
+        north, east = self._gust_dice.normal(self.context.time_ns, self._gust_keys)
         keep = math.exp(-self.dt / _GUST_SECONDS)
         fresh = np.array([east, north]) * self._gusts * math.sqrt(1 - keep**2)
         self._gust[:, :2] = self._gust[:, :2] * keep + fresh.T

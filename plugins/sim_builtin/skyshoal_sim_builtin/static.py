@@ -24,6 +24,10 @@ class Static(Simulator[StaticSettings]):
         self._power = np.array([vehicle.settings.idle_power for vehicle in self.vehicles])
 
     @classmethod
+    def replicable(cls, spec: VehicleSpec[StaticSettings]) -> bool:
+        return True
+
+    @classmethod
     def abilities(cls, vehicle: VehicleSpec[StaticSettings]) -> Abilities:
         return Abilities(moves=False, takes_off=False, floor=-math.inf)
 

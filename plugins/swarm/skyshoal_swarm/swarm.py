@@ -39,7 +39,7 @@ class Swarm:
         self._alive, self._running = np.ones((2, len(ids)), bool)
         self._row_of = np.full(len(host.states), -1, np.int32)
         self._row_of[ids] = np.arange(len(ids))
-        self._dice, self._draws = host.context.dice("swarm"), 0
+        self._dice, self._draws = host.context.dice("swarm", of=ids[:, None]), 0
         self._home = self.position
         self.log: logging.Logger = host.logger(vehicles[0])
         """Its lines go into the recording, under the first vehicle's id."""
@@ -248,4 +248,5 @@ class Swarm:
 
     def _keys(self, shape: tuple[int, ...]) -> tuple[Any, ...]:
         self._draws += 1
-        return self._draws, self._ids[:, None] << 32 | np.arange(math.prod(shape))
+        own_ids = self._host.context.own_ids(self._ids)
+        return self._draws, own_ids[:, None] << 32 | np.arange(math.prod(shape))

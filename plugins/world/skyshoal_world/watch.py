@@ -52,6 +52,10 @@ class Watch(Component):
         if self._targets:
             self.on("readings", Readings, self._on_readings)
 
+    @classmethod
+    def wanted(cls, run: RunInfo) -> bool:
+        return not run.plan.replicas  # they pass through each other, so their caller counts
+
     def start(self) -> None:
         self._ids, plan = self._gatherer.ids, self.context.plan
         if len(self._ids) > 1:
