@@ -81,6 +81,13 @@ def test_every_bundled_agent_loads_on_board(onboard):
     assert int(subprocess.check_output([python, "-c", code], env=environment)) > 3
 
 
+def test_navigation_without_scipy_fails_on_import_and_not_in_the_air(onboard):
+    python, environment = onboard
+    command = [python, "-c", "from skyshoal_navigation import navigate"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode and "scipy" in done.stderr
+
+
 def test_the_listed_versions_are_ones_that_skyshoal_allows():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for wanted in map(Requirement, project["dependencies"]):

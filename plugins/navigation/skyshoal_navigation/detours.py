@@ -4,6 +4,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+# Not on first use: on a companion computer that lacks scipy, that would be in the air.
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+
 from skyshoal_navigation.obstacles import Floats, Obstacles, Shape
 
 _GAP = 0.01
@@ -45,9 +49,6 @@ def _margin(shape: Shape, ends: Floats, clearance: float) -> Shape:
 
 
 def _shortest(barred: Shape, ends: Floats) -> Floats | None:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import dijkstra
-
     corners, before, after = _outer_corners(widened(barred, _GAP))
     points = np.concatenate([ends, corners])
     before, after = (np.concatenate([np.zeros((2, 2)), sides]) for sides in (before, after))
