@@ -16,6 +16,8 @@ from skyshoal_planner.areas.reading import read_area
 from skyshoal_planner.grid import measure
 from skyshoal_planner.planning import plan_tours
 
+pytestmark = pytest.mark.slow
+
 MAPS = Path(__file__).parent / "maps"
 
 

@@ -15,6 +15,8 @@ from skyshoal_sim_mavlink.autopilot import long_command
 from skyshoal_sim_mavlink.link import mav
 from skyshoal_sim_mavlink.raw import Mavlink
 
+pytestmark = pytest.mark.slow
+
 
 async def until(done):
     while not done():

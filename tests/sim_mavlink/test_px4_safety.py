@@ -16,7 +16,7 @@ from skyshoal_sim_mavlink.autopilot import long_command
 from skyshoal_sim_mavlink.check import preflight
 from skyshoal_sim_mavlink.link import mav
 
-pytestmark = [pytest.mark.needs("px4"), pytest.mark.unpackaged]
+pytestmark = [pytest.mark.needs("px4"), pytest.mark.unpackaged, pytest.mark.slow]
 
 TARGET = "SET_POSITION_TARGET_GLOBAL_INT"
 

@@ -3,6 +3,8 @@ import pytest
 
 from skyshoal_sim_xplane.estimates import autopilot_lan, most_simulators, simulator_lan
 
+pytestmark = pytest.mark.slow
+
 RING = [[a, b] for a in range(1, 5) for b in range(1, 5) if (a - b) % 2]
 
 

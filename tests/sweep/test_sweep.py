@@ -11,6 +11,8 @@ from skyshoal import BackendError, Result, Scenario, ScenarioError
 from skyshoal_sweep import sweep
 from skyshoal_sweep.grid import Grid
 
+pytestmark = pytest.mark.slow
+
 LOSS, MODE = "networks.air.loss", "vehicles.0.params.mode"
 
 

@@ -11,6 +11,8 @@ from skyshoal_viewer.report.document import write_report
 from skyshoal_viewer.report.vehicle_figures import series_plates
 from skyshoal_viewer.staging import staged
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def few_figures(monkeypatch):

@@ -20,6 +20,8 @@ from skyshoal_viewer.report.study import Study
 from skyshoal_viewer.report.vehicle_figures import vehicle_plates
 from skyshoal_viewer.scene import Query
 
+pytestmark = pytest.mark.slow
+
 
 def cells(page, table):
     """The text of each row under a table's head."""
