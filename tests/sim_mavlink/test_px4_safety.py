@@ -166,7 +166,7 @@ def test_a_change_of_mode_on_the_ground_is_a_takeover(field, fly, mode):
         await asyncio.sleep(7)
         await me.takeoff(2)
 
-    assert "put it in mode" in fly(field, agent).vehicles[1]["ended"]
+    assert "a pilot" in fly(field, agent).vehicles[1]["ended"]
     assert [verb(each) for each in field.orders()].count(ARM) == 1
 
 
