@@ -92,6 +92,8 @@ class Session:
             self.plan = resolve(source, registry)
         elif set or plugins or seed is not None:
             raise ScenarioError("a `Plan` is settled, so it takes no `set`, `seed` or `plugins`")
+        elif scenario.replicas and record:
+            raise ScenarioError("a run of replicas cannot be recorded. Give `record=False`.")
         else:
             self.plan, source = scenario, Scenario(**scenario.table)
         self.control = control or Control()

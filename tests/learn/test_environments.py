@@ -86,9 +86,9 @@ def test_a_lost_vehicle_is_terminated(victims):
     assert terminated == {"vehicle_1": 1 in victims, "vehicle_2": True}
 
 
-def test_an_episode_can_start_with_a_takeoff():
+def test_an_episode_can_start_with_a_takeoff(tmp_path):
     env = parallel_env(Climb, take_off=True)
-    seen, _ = env.reset(seed=0)
+    seen, _ = env.reset(seed=0, options={"record": tmp_path / "run"})
     env.close()
     assert seen["vehicle_1"] == pytest.approx([0.2], abs=0.5)
     assert env.result.sim_time > 7

@@ -171,7 +171,8 @@ class NetworkDriver:
         rows, outcomes = self._unrecorded_rows, self._unrecorded_outcomes
         if rows or outcomes:
             self._unrecorded_rows, self._unrecorded_outcomes = bytearray(), []
-            self._publish("traffic", traffic(self._spec.name, rows, outcomes))
+            if not self.context.plan.replicas:
+                self._publish("traffic", traffic(self._spec.name, rows, outcomes))
 
     def stop(self, stop: Stop) -> None:
         entry: dict[str, Any] = {}

@@ -43,8 +43,9 @@ class Recorder(Component):
         self._traffic: list[Traffic] = []
         self._notes = Notes()
         self._events: list[tuple[int, str]] = []
-        self.on("states", StateBatch, lambda batch: self._states[batch.vehicles].append(batch))
-        self.on("readings", Readings, lambda r: self._readings[r.sensor, r.vehicles].append(r))
+        if not run.plan.replicas:
+            self.on("states", StateBatch, lambda batch: self._states[batch.vehicles].append(batch))
+            self.on("readings", Readings, lambda r: self._readings[r.sensor, r.vehicles].append(r))
         self.on("traffic", Traffic, self._traffic.append)
         self.on("notes", Notes, self._on_notes)
         self.on("event", TimedEvent, self._on_event)

@@ -162,7 +162,10 @@ def split_settings(
 @attrs.frozen
 class Replicas:
     """Copies of one scenario that share a run, for speed. They fill the same space but never meet,
-    and each goes exactly as it would alone. Every backend must be `replicable`."""
+    and each goes exactly as it would alone. Every backend must be `replicable`.
+
+    Totals over them would mean nothing, so such a run records and sums nothing.
+    """
 
     seeds: Sequence[int]
     """For each replica."""

@@ -20,6 +20,8 @@ Range = float | tuple[float, float] | None
 """A value, the bounds of a uniform draw, or None to leave the scenario's."""
 
 _MOST_VEHICLES = 65_000
+_LARGEST_REPLICA = 1000
+"""Vehicles. A replica's radios try every pair, where an ordinary run searches."""
 _MOST = {"loss": 1.0, "delay": 1e6, "wind": 1e3}
 
 
@@ -50,7 +52,7 @@ class Episodes:
         self._windy = [hasattr(group[0].settings, "wind") for group in self.groups]
         if ranges["wind"] is not None and not self._windy[0]:
             raise ScenarioError(f"wind: the backend {plan.vehicles[0].backend.name!r} has none")
-        shares = not take_off and _is_replicable(plan)
+        shares = not take_off and len(plan.vehicles) <= _LARGEST_REPLICA and _is_replicable(plan)
         self.most_in_a_plan = _MOST_VEHICLES // len(plan.vehicles) if shares else 0
         """How many worlds `plan_of` takes. 0 if each needs its own `scenario_of`."""
 

@@ -32,6 +32,7 @@ class TaskEnv(ParallelEnv):  # type: ignore[misc]
         self.observation_spaces = {agent: Box(-np.inf, np.inf, seen) for agent in self._rows}
         self.action_spaces = {agent: Box(-1, 1, acted) for agent in self._rows}
         self._seen: Observations | None = None
+        self._recorded = False
         self.state_space = Box(-np.inf, np.inf, (len(self._rows) * task.observation_size,))
 
     def observation_space(self, agent: str) -> Box:
@@ -45,7 +46,7 @@ class TaskEnv(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[ByAgent, ByAgent]:
         """`options={"record": folder}` records this episode, for `skyshoal view`."""
         folder = (options or {}).get("record")
-        self.agents = []
+        self.agents, self._recorded = [], bool(folder)
         self._seen = self._worlds.reset(seed, [folder] if folder else [])[0]
         self.agents = list(self._rows)
         return dict(zip(self.agents, self._seen, strict=True)), {agent: {} for agent in self.agents}
@@ -90,6 +91,8 @@ class TaskEnv(ParallelEnv):  # type: ignore[misc]
     @property
     def result(self) -> Result:
         """Of the episode that has just ended, if it was recorded."""
+        if not self._recorded:
+            raise RuntimeError('for a result, record the episode: `reset(options={"record": DIR})`')
         return self._worlds.rollouts[0].session.result
 
     def episode(self, seed: int) -> tuple[Scenario, Floats]:

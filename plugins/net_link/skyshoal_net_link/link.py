@@ -74,12 +74,10 @@ class Link(Network[LinkSettings]):
             self._signals or self._blocks or settings.bit_error_rate or self._links is not None
         )
         unicast_reach = None if self._by_attempt or np.isinf(reach).all() else reach
-        self._in_reach: InReach | InReplica
         self._in_reach = InReach(spec.members, context.states.position, reach, unicast_reach)
-        if (replicas := context.plan.replicas) and len(replicas.seeds) > 1:
-            positions = context.states.position
-            self._in_reach = InReplica(replicas, spec.members, positions, reach, self._in_reach)
-            self._load.configure(None, None)
+        self._in_replica = None
+        if replicas := context.plan.replicas:
+            self._in_replica = InReplica(replicas, spec.members, context.states.position, reach)
         self._receivers = self._in_reach if self._links is None else listed_links(self._links)
         self._positions = context.states.position.copy()  # unbroken, which `take` needs for speed
 
@@ -157,17 +155,25 @@ class Link(Network[LinkSettings]):
         self.ledger.settle_with(self._judge, leaving)
 
     def _judge(self, packets: Packets) -> Outcomes:
+        if self._in_replica:
+            out_of_range = self.ledger.code("out_of_range")
+            counts, receivers, reason = self._in_replica.attempts(packets, out_of_range)
+        else:
+            counts, receivers, reason = self._attempts(packets)
+        outcomes = Outcomes(self.spec.name, packets, counts, receivers, b"", reason)
+        if self._by_attempt:
+            self._judge_attempts(outcomes)
+        return outcomes
+
+    def _attempts(self, packets: Packets) -> tuple[list[int], bytes, bytes]:
+        """The columns `counts`, `receivers` and `reason` of the packets' outcomes."""
         self._load.skip -= len(packets.data)
         if self._load.skip < 0:
             self._load.sample(packets)
         flows = packets.flows()
         receivers = list(map(self._receivers.__getitem__, flows))
         reason = self._drop_unheard(flows, receivers) if b"" in receivers else b""
-        counts = list(map(rshift, map(len, receivers), repeat(1)))
-        outcomes = Outcomes(self.spec.name, packets, counts, b"".join(receivers), b"", reason)
-        if self._by_attempt:
-            self._judge_attempts(outcomes)
-        return outcomes
+        return list(map(rshift, map(len, receivers), repeat(1))), b"".join(receivers), reason
 
     def _drop_unheard(self, flows: Sequence[int], receivers: list[bytes]) -> bytes:
         """Gives each packet that nobody can hear one attempt. Returns the column `reason`."""

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.backend import Packets
 from skyshoal.errors import BackendError
 from skyshoal.packets import flow_destination, flow_source
 from skyshoal.scenario import Replicas
 from skyshoal_common.compiled import Runner, Table, kernel
-from skyshoal_net_link.reach import InReach
 
 
-class InReplica(dict[int, bytes]):
-    """As `InReach`, to which it leaves unicasts."""
+class InReplica:
+    """Replicas are small, so each packet tries every member of its own."""
 
     def __init__(
         self,
@@ -21,48 +21,58 @@ class InReplica(dict[int, bytes]):
         members: Sequence[int],
         positions: NDArray[np.float64],
         reach: NDArray[np.float64],
-        unicasts: InReach,
     ) -> None:
-        ids = np.array(members)
-        by_replica = ids[replicas.index[ids].argsort(kind="stable")]
+        ids, self._replica = np.array(members), replicas.index
+        by_replica = ids[self._replica[ids].argsort(kind="stable")]
         self._members = by_replica.reshape(len(replicas.seeds), -1)
-        self._senders = by_replica.tolist()
-        self._replica, self._unicasts = replicas.index, unicasts
-        self._positions, self._limits = positions, reach * reach
-        self._receivers = np.empty(len(ids) * self._members.shape[1], np.uint16)
-        self._ends = np.zeros(len(ids) + 1, np.int64)
-        self._search = Runner(compile=True).function(_search)
+        self._geometry = self._replica, self._members, positions, reach * reach
+        self._search = Runner(compile=True, makes_arrays=False).function(_search)
 
-    def moved(self) -> None:
-        self.clear()
-        self._unicasts.moved()
-
-    def __missing__(self, flow: int) -> bytes:
-        if to := flow_destination(flow):
-            if self._replica[to] != self._replica[flow_source(flow)]:
-                raise BackendError(
-                    f"vehicle {flow_source(flow)} sent to vehicle {to}, which is in another world "
-                    "of the batch. Take ids from the packets that a vehicle has heard."
-                )
-            return self._unicasts[flow]
-        self._search(self._members, self._positions, self._limits, self._receivers, self._ends)
-        table, ends = self._receivers[: self._ends[-1]].tobytes(), (2 * self._ends).tolist()
-        parts = map(table.__getitem__, map(slice, ends, ends[1:]))
-        self.update(zip(self._senders, parts, strict=True))
-        return self[flow]
+    def attempts(self, packets: Packets, out_of_range: int) -> tuple[list[int], bytes, bytes]:
+        """The columns `counts`, `receivers` and `reason` of the packets' outcomes."""
+        flows = packets.table()["flow"].astype(np.int64)
+        source, to = flow_source(flows), flow_destination(flows)
+        counts, room = np.empty(len(flows), np.int64), len(flows) * self._members.shape[1]
+        receivers, reason = np.empty(room, np.uint16), np.zeros(room, np.uint8)
+        found = self._search(*self._geometry, source, to, out_of_range, counts, receivers, reason)
+        if found < 0:
+            raise BackendError(
+                f"vehicle {source[~found]} sent to vehicle {to[~found]}, which is in another world "
+                "of the batch. Take ids from the packets that a vehicle has heard."
+            )
+        reasons = reason[:found].tobytes()
+        return counts.tolist(), receivers[:found].tobytes(), reasons * (out_of_range in reasons)
 
 
 @kernel
-def _search(members: Table, positions: Table, limits: Table, receivers: Table, ends: Table) -> None:
-    found = senders = 0
-    for replica in members:
-        for sender in replica:
-            for other in replica:
-                east = positions[other, 0] - positions[sender, 0]
-                north = positions[other, 1] - positions[sender, 1]
-                up = positions[other, 2] - positions[sender, 2]
-                if other != sender and east * east + north * north + up * up <= limits[sender]:
-                    receivers[found] = other
-                    found += 1
-            senders += 1
-            ends[senders] = found
+def _search(
+    replica: Table,
+    members: Table,
+    positions: Table,
+    limits: Table,
+    sources: Table,
+    destinations: Table,
+    out_of_range: int,
+    counts: Table,
+    receivers: Table,
+    reason: Table,
+) -> int:
+    """Returns how many attempts there are, or `~index` of a packet for another replica."""
+    found = 0
+    for index in range(len(sources)):
+        source, to, first = sources[index], destinations[index], found
+        if to and replica[to] != replica[source]:
+            return ~index
+        for other in members[replica[source]]:
+            east = positions[other, 0] - positions[source, 0]
+            north = positions[other, 1] - positions[source, 1]
+            up = positions[other, 2] - positions[source, 2]
+            is_meant = other == to if to else other != source
+            if is_meant and east * east + north * north + up * up <= limits[source]:
+                receivers[found] = other
+                found += 1
+        if found == first:  # a packet that nobody can hear has one attempt
+            receivers[found], reason[found] = to, out_of_range
+            found += 1
+        counts[index] = found - first
+    return found
