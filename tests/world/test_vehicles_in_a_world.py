@@ -245,3 +245,13 @@ def test_a_crash_after_the_agent_has_returned_is_still_its_end():
     result = skyshoal.run(Scenario(world={"obstacles": [wall]}, vehicles=groups), record=False)
     assert result.summary["world"]["crashes"] == 1
     assert result.vehicles[1]["ended"] == "crashed"
+
+
+async def fix(me):
+    return me.position.up, me.sensor("gps").up, me.sensor("depth").depth
+
+
+def test_a_valley_is_not_under_water():
+    own = {"backend": "static", "count": 9, "spacing": 300, "sensors": ["gps", "depth"]}
+    up, by_gps, depth = min(run(HILLS, fix, **own).results.values())
+    assert up < -5 and by_gps == pytest.approx(up, abs=4) and abs(depth) < 0.1

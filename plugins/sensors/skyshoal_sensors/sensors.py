@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Sensor, SensorSettings, States, setting
+from skyshoal.backend import Sensor, SensorSettings, States, World, setting
 from skyshoal.scenario import SensorSpec
 from skyshoal_common.geo import to_geodetic
 
@@ -74,7 +74,7 @@ class Gps(_OwnState[GpsSettings]):
         east, north, up = (states.position[:, i] + self.noise(deviations[i], i) for i in range(3))
         place = to_geodetic(origin, east, north, up)
         fix = np.array([*place, east, north, up, np.hypot(*states.velocity.T[:2])])
-        fix[:, states.position[:, 2] < -0.5] = np.nan  # no signal under water
+        fix[:, _depth(states, self.context.world) > 0.5] = np.nan  # no signal under water
         return list(fix)
 
 
@@ -88,5 +88,10 @@ class Depth(_OwnState[DepthSettings]):
     fields = ("depth", "pressure")
 
     def read(self, states: States) -> Values:
-        depth = np.maximum(-states.position[:, 2], 0) + self.noise(self.settings.noise)
+        depth = _depth(states, self.context.world) + self.noise(self.settings.noise)
         return depth, _SEA_LEVEL_PA + _SEAWATER_PA_PER_METRE * depth
+
+
+def _depth(states: States, world: World) -> NDArray[np.float64]:
+    """A dry valley may lie below up = 0 too."""
+    return np.maximum(min(world.lowest, 0.0) - states.position[:, 2], 0)
