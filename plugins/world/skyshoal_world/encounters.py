@@ -69,7 +69,8 @@ class Encounters:
         ended: Records = np.concatenate([*self._ended, self.open if final else self.open[:0]])
         self._ended.clear()
         ended = ended[ended["counts"]]
-        return ended.take(np.lexsort((ended["pair"], ended["last_ns"])))
+        in_order: Records = ended[np.lexsort((ended["pair"], ended["last_ns"]))]
+        return in_order
 
     def _candidates(self, tracks: Tracks) -> tuple[Integers, Integers, Integers]:
         """Pairs and steps at which the boxes round a few steps of both vehicles overlap."""
