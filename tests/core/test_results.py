@@ -61,7 +61,9 @@ def test_a_table_takes_little_more_memory_than_its_columns(run):
     packets = result.table("packets")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.4 * sum(column.nbytes for column in packets.values())
+    sizes = [column.nbytes for column in packets.values()]
+    # With numpy 2.5, tracemalloc counts a column twice while it is being resized.
+    assert peak < 1.4 * sum(sizes) + max(sizes)
     parts = list(result.table_parts("packets"))
     for name, column in packets.items():
         np.testing.assert_array_equal(column, np.concatenate([part[name] for part in parts]))
