@@ -90,6 +90,18 @@ def test_it_knows_its_place_and_heading_anywhere(run, origin):
     assert run(Scenario(origin=origin, duration=90, vehicles=[group])).results[1] < 0.4
 
 
+def test_every_landing_is_detected_at_the_lowest_rate(simulate):
+    async def agent(me):
+        for east in (3, 0, 4, 1, 5):
+            await me.takeoff(1)
+            me.steer((east, east / 2, 1))
+            await asyncio.sleep(1.5)
+            await asyncio.wait_for(me.land(), 9)
+        return "parked"
+
+    assert simulate(agent, **QUICK, duration=120).results[1] == "parked"
+
+
 def test_it_flies_again_after_a_landing_and_after_a_cancelled_one(simulate):
     async def agent(me):
         await me.takeoff(3)
@@ -155,6 +167,17 @@ def test_parameters_wind_and_raw_mavlink(simulate, tmp_path):
     assert (speed, up) == pytest.approx((3, 0), abs=0.2)
     (warning,) = result.summary["warnings"]
     assert "left out CAL_ACC0_ID" in warning
+
+
+def test_its_battery_failsafe_takes_it_and_its_own_log_is_kept(simulate):
+    async def agent(me):
+        await me.takeoff(5)
+        await asyncio.sleep(60)
+
+    values = {"SIM_BAT_MIN_PCT": 0, "SIM_BAT_DRAIN": 15, "SDLOG_BACKEND": 1}
+    result = simulate(agent, **QUICK, parameters=values)
+    assert "a pilot or a failsafe" in result.vehicles[1]["ended"]
+    assert list(result.folder.rglob("*.ulg"))
 
 
 def test_parameters_that_it_did_not_take_are_named(simulate):

@@ -293,3 +293,22 @@ def test_preflight_says_what_to_change_and_only_asks(fields):
     ):
         assert words in report
     assert not field.orders()
+
+
+def test_an_uploaded_fence_counts_and_its_action_is_a_takeover(field, fly):
+    kind, centre = mav.MAV_MISSION_TYPE_FENCE, (round(ORIGIN.lat * 1e7), round(ORIGIN.lon * 1e7))
+    circle = 0, 0, mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, 0, 0, 20, 0, 0, 0, *centre, 0, kind
+    for message in (
+        mav.MAVLink_mission_count_message(1, 1, 1, kind),
+        mav.MAVLink_mission_item_int_message(1, 1, *circle),
+    ):
+        field.wait(1)
+        field.as_pilot(message)
+
+    async def agent(me):
+        await me.takeoff(5)
+        await me.goto((60, 0, 5))
+
+    assert "put it in mode HOLD" in fly(field, agent, autopilot_fence=True).vehicles[1]["ended"]
+    field.wait(10)
+    assert 20 < field.farthest < 30

@@ -58,6 +58,14 @@ def test_the_recorded_flight(field, fly):
     assert mav.MAV_TYPE_GCS in heartbeat_types(field)
 
 
+def test_heights_stand_when_px4_moves_its_home_in_flight(px4_recording, fly):
+    for _, message in px4_recording:
+        if getattr(message, "relative_alt", 0) > 1000:
+            message.relative_alt -= 1500
+    with Field(Replay(px4_recording)).connected() as field:
+        assert fly(field, hop, duration=60).results[1][0] < 0.3
+
+
 def test_setpoints_end_with_a_takeover_or_stale_state(field, fly):
     async def agent(me):
         await me.takeoff(4)

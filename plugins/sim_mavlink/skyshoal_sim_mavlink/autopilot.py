@@ -59,8 +59,8 @@ class Autopilot:
         """With no system id given, it is that of the first autopilot heard."""
         self.source: int | None = None
         """The system id that we speak as. Default: the vehicle's, as a part of it."""
-        self.poses_as = mav.MAV_TYPE_ONBOARD_CONTROLLER
-        """The type in our heartbeats."""
+        self.roles = [mav.MAV_TYPE_ONBOARD_CONTROLLER]
+        """We send a heartbeat of each of these types."""
         self.station_system = STATION_SYSTEM
         """The only one from which it takes sticks."""
         self.freshness = Freshness()
@@ -92,10 +92,9 @@ class Autopilot:
             self._probe(PROBE_PERIOD)
         # A heartbeat as a station's id would start the autopilot's failsafe watching it.
         if self.component and self.link.due(self.our_system, now, 1.0):
-            kind, state = self.poses_as, mav.MAV_STATE_ACTIVE
-            self.send(
-                mav.MAVLink_heartbeat_message(kind, mav.MAV_AUTOPILOT_INVALID, 0, 0, state, 3)
-            )
+            for role in self.roles:
+                fields = role, mav.MAV_AUTOPILOT_INVALID, 0, 0, mav.MAV_STATE_ACTIVE, 3
+                self.send(mav.MAVLink_heartbeat_message(*fields))
             self.tlog.flush()
 
     def hear(self, message: Message) -> None:

@@ -61,6 +61,8 @@ class Quadrotors:
         self._wind = wind
         self._thrust = np.zeros((4, count))
         self._follow = 1 - np.exp(-dt / _MOTOR_LAG)
+        # Over a long step, more would reverse the rocking, and the autopilot would keep it up.
+        self._rocking_damping = min(_LEG_DAMPING, 0.6 / dt)
         self._gravity = np.array([[0], [0], [GRAVITY]])
 
     def step(self, pwm: NDArray[np.uint16] | Array) -> None:
@@ -83,7 +85,7 @@ class Quadrotors:
             touching = squeeze > 0
             force[2] -= touching * np.maximum(squeeze + _LEG_DAMPING * velocity[2], 0)
             force[:2] -= touching * (_LEG_DAMPING * velocity[:2] + _DRAG * self._wind[:2])
-            spin -= touching * _LEG_DAMPING * gyro
+            spin -= touching * self._rocking_damping * gyro
             spin[0] -= touching * _LEG_STIFFNESS * rotation[2, 1]
             spin[1] += touching * _LEG_STIFFNESS * rotation[2, 0]
         np.add.reduce(rotation * force[:, None], axis=0, out=self.accelerometer)

@@ -72,5 +72,5 @@ class Px4(Simulated[Px4Settings]):
         self.children.append(launched.child)
         # No station can reach it, and it gives its reasons only to one.
         autopilot = self.enlist(spec, Link(launched.mavlink), None).autopilot
-        autopilot.source, autopilot.poses_as = STATION_SYSTEM, mav.MAV_TYPE_GCS
+        autopilot.source, autopilot.roles = STATION_SYSTEM, [mav.MAV_TYPE_GCS]
         return launched

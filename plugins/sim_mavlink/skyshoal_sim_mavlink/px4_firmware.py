@@ -63,6 +63,8 @@ class Px4Copter(Multicopter):
         self._setpoint: Callable[[], Message] | None = None
         """Makes the one that stands."""
         self._guidance: Guidance | None = None
+        self._ground = origin.alt if simulated else None
+        """The altitude from which heights count. On a real vehicle, where it last armed."""
         self._was_armed, self._mode_before_landing = False, autopilot.mode
 
     def read_limits(self) -> Task[None]:
@@ -84,9 +86,8 @@ class Px4Copter(Multicopter):
 
     @property
     def height(self) -> float:
-        if self.simulated:  # its altitude is true, whereas its home moves to where it lands
-            return float(self.autopilot.latest["GLOBAL_POSITION_INT"].alt / 1000 - self.origin.alt)
-        return super().height
+        # PX4 moves its home by a metre or more in flight, whenever GPS and barometer disagree.
+        return super().height if self._ground is None else self._altitude - self._ground
 
     @property
     def on_ground(self) -> bool:
@@ -131,6 +132,8 @@ class Px4Copter(Multicopter):
         autopilot, now = self.autopilot, self.autopilot.now
         if self._was_armed and not autopilot.armed:
             self._setpoint = self._guidance = None
+        if autopilot.armed and not (self._was_armed or self.simulated):
+            self._ground = self._altitude
         self._was_armed = autopilot.armed
         # It will not send heartbeats faster than one a second, so that one lost would be too many.
         period = max(_HEARTBEAT_PERIOD, self.setpoint_period)
@@ -194,6 +197,10 @@ class Px4Copter(Multicopter):
         yield from super().retreat(home)
 
     @property
+    def _altitude(self) -> float:
+        return float(self.autopilot.latest["GLOBAL_POSITION_INT"].alt / 1000)
+
+    @property
     def _period(self) -> float:
         return min(max(self.setpoint_period, _SHORTEST_PERIOD), _LONGEST_PERIOD)
 
@@ -236,7 +243,7 @@ class Px4Copter(Multicopter):
         fix = self.autopilot.latest["GLOBAL_POSITION_INT"]
         lat = fix.lat + round(north * _UNITS_A_METRE)
         lon = fix.lon + round(east * _UNITS_A_METRE / math.cos(math.radians(fix.lat / 1e7)))
-        place = lat, lon, fix.alt / 1000 + up
+        place = lat, lon, self._altitude + up
         push = point.acceleration + Vec3(*point.velocity[:2]) * _USUAL_DRAG
         motion = *_north_east_down(point.velocity), *_north_east_down(push)
         # Above the sea, because PX4 gets the sign of its home's height wrong in the other frame.

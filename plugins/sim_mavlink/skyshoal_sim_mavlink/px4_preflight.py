@@ -41,7 +41,7 @@ class Px4Preflight(Preflight):
     def choose_system_id(self) -> None:
         # It gives its reasons only to a station. Posing as one would hide the loss of a real one.
         if self._values.get("NAV_DLL_ACT") == 0:
-            self.autopilot.poses_as = mav.MAV_TYPE_GCS
+            self.autopilot.roles.append(mav.MAV_TYPE_GCS)
 
     def findings(self) -> Iterator[Finding]:
         yield from super().findings()

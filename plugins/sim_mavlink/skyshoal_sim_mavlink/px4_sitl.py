@@ -26,7 +26,8 @@ _DEFAULTS: dict[str, float] = {
     **{"MPC_THR_HOVER": HOVER_THRUST, "THR_MDL_FAC": THRUST_CURVE},
     **{f"CA_ROTOR{n}_PX": 0.2 * forward for n, (forward, _) in enumerate(_ROTORS)},
     **{f"CA_ROTOR{n}_PY": 0.2 * right for n, (_, right) in enumerate(_ROTORS)},
-    # It has one of each sensor, with no bias and no vibration.
+    # It has one of each sensor, with no delay, no bias and no vibration.
+    "EKF2_GPS_DELAY": 0,
     **{"EKF2_MULTI_IMU": 0, "SENS_IMU_MODE": 1, "EKF2_MULTI_MAG": 0, "SENS_MAG_MODE": 1},
     **{"IMU_GYRO_FFT_EN": 0, "IMU_GYRO_CAL_EN": 0, "MBE_ENABLE": 0, "MC_AT_EN": 0},
     "SDLOG_BACKEND": 0,
