@@ -52,9 +52,19 @@ def test_gauss_markov_has_its_mean_deviation_and_memory():
 
 
 def test_gauss_markov_stays_in_its_box_without_gathering_at_the_walls():
-    position = tracks(model="gauss_markov", speed=20).at(300)[0]
+    position = tracks(10_000, model="gauss_markov", speed=20).at(300)[0]
     assert all(stats.kstest(axis / 1000, "uniform").pvalue > 0.01 for axis in position.T[:2])
     assert position.min() >= 0 and position.max() <= 1000 and (position[:, 2] == 30).all()
+
+
+def test_gauss_markov_loses_no_speed_at_the_walls():
+    box = [[0, 0, 30], [100, 60, 30]]
+    movers = tracks(50, model="gauss_markov", speed=20, speed_deviation=0, interval=10, box=box)
+    position, velocity = np.stack([movers.at(time) for time in np.arange(0, 20, 0.02)], axis=1)
+    assert np.linalg.norm(velocity, axis=2) == pytest.approx(20)
+    assert np.linalg.norm(np.diff(position, axis=0), axis=2).mean() == pytest.approx(0.4, rel=0.01)
+    assert np.median(abs(np.diff(position, axis=0) - 0.02 * velocity[1:])[..., :2]) < 1e-9
+    assert (position >= box[0]).all() and (position <= box[1]).all()
 
 
 @pytest.mark.parametrize("model", ["random_waypoint", "gauss_markov"])
@@ -96,6 +106,13 @@ def test_a_csv_trace_is_interpolated(tmp_path, text):
     assert [each[0].tolist() for each in movers.at(99)] == [[100, 50, 15], [0, 0, 0]]
 
 
+@pytest.mark.parametrize("names", [("uav10", "uav2", "uav2"), ("1.0e+01", "2.0", "02")])
+def test_tracks_are_in_order_of_their_numbers_however_those_are_written(tmp_path, names):
+    text = "t,id,x,y,speed\n0,{},10,0,0\n0,{},2,0,1\n2,{},4,0,1\n".format(*names)
+    assert replay(tmp_path, text).at(1)[0][:, 0].tolist() == [3, 10]
+    assert replay(tmp_path, text, 1, nodes=[names[0]]).at(1)[0][0, 0] == 10
+
+
 def test_an_ns2_order_cuts_short_the_leg_under_way(tmp_path):
     movers = replay(tmp_path, NS2, nodes=[3, 1])
     expected = {0: [0, 0, 5], 5: [50, 0, 5], 15: [100, 25, 5], 29: [100, 50, 5], 30: [1, 50, 5]}
@@ -114,6 +131,10 @@ def test_an_ns2_order_cuts_short_the_leg_under_way(tmp_path):
         (CSV + "1700000000,2,1,1,1\n", "seconds from the run's start"),
         (CSV.encode("utf-16"), "not UTF-8"),
         (NS2 + '$ns_ at 1 "$node_(1) fly"', "line 10 is neither"),
+        (NS2 + '$ns_ at 1 "$Node_(1) setdest 1 1 1"', "line 10 is neither"),
+        (NS2 + '$ns_ at 1 "$node_(1) setdest 1 1 -5"', "line 10: .* a speed from 0"),
+        (CSV.replace("up", "Altitude (m)"), "column 'altitude .m.', and no 'up'"),
+        (CSV.replace("vehicle", "uav_id"), "column 'uav_id', and no 'vehicle'"),
         ("", "no column"),
     ],
 )

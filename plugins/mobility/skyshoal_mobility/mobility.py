@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skyshoal.backend import SettingError, setting
 from skyshoal_mobility.placement import Box, Placement, bounds, check_box
-from skyshoal_mobility.traces import read_trace
+from skyshoal_mobility.traces import read_trace, track_name
 from skyshoal_mobility.tracks import GaussMarkov, RandomWaypoint, Replay, Route, Tracks
 
 
@@ -74,7 +74,7 @@ class Mobility:
 
     def _routes(self, file: Path, count: int) -> list[Route]:
         routes = read_trace(file)
-        names = list(routes if self.nodes is None else map(str, self.nodes))
+        names = list(routes if self.nodes is None else (track_name(str(n)) for n in self.nodes))
         if missing := [name for name in names if name not in routes]:
             known = ", ".join(list(routes)[:10])
             raise SettingError("nodes", f"{file.name} has no {missing[0]!r}. It starts: {known}")

@@ -22,6 +22,11 @@ _COLUMNS = {
     "north": ("north", "y"),
     "up": ("up", "z"),
 }
+_LOOKALIKES = {
+    "vehicle": {"vehicle", "node", "id", "uav", "drone", "robot", "agent", "name", "track"},
+    "up": {"up", "z", "alt", "altitude", "height", "elevation", "depth", "down"},
+}
+"""Words in the name of a column that was probably meant as one of the optional two."""
 _NS2_LINE = re.compile(
     r'(?:\$ns_?\s+at\s+(?P<time>\S+)\s+")?\s*\$node_?\((?P<node>\d+)\)\s+'
     r'(?:set\s+(?P<axis>[XYZ])_\s+(?P<value>[^\s"]+)|setdest\s+(?P<goal>[^"]+))\s*"?\s*(?:;.*)?'
@@ -52,7 +57,7 @@ def _read(file: Path, changed_ns: int) -> dict[str, Route]:
     fixes = _ns2(lines) if "$node" in text else _csv(lines)
     if not fixes:
         raise ValueError("it has no positions")
-    names = sorted(fixes, key=int) if all(map(str.isdecimal, fixes)) else list(fixes)
+    names = sorted(fixes, key=lambda name: [int(digits) for digits in re.findall(r"\d+", name)])
     tables = {name: np.array(sorted(fixes[name], key=lambda fix: fix[0])) for name in names}
     return {name: Route(table[:, 0], table[:, 1:]) for name, table in tables.items()}
 
@@ -72,9 +77,16 @@ def _time(text: str, line: int) -> float:
     return time
 
 
-def _csv(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
-    rows = csv.reader((line for _, line in lines), skipinitialspace=True)
-    header = [name.strip().lower() for name in next(rows, [])]
+def track_name(text: str) -> str:
+    """Programs also write the number 7 as 07, 7.0 or 7.000e+00."""
+    try:
+        return str(int(value)) if (value := float(text)).is_integer() and value < 2**53 else text
+    except ValueError:
+        return text
+
+
+def _places(header: list[str]) -> dict[str, int]:
+    """Where in a row each of our columns is."""
     places = {
         column: header.index(name)
         for column, names in _COLUMNS.items()
@@ -86,6 +98,19 @@ def _csv(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
             f"it has no column {missing[0]!r}. The first line must name them, with commas "
             "between: time,vehicle,east,north,up"
         )
+    for column, words in _LOOKALIKES.items():
+        for name in header:
+            if column not in places and words.intersection(re.findall("[a-z]+", name)):
+                raise ValueError(
+                    f"it has a column {name!r}, and no {column!r}. Rename it to that, or delete it."
+                )
+    return places
+
+
+def _csv(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
+    rows = csv.reader((line for _, line in lines), skipinitialspace=True)
+    header = [name.strip().lower() for name in next(rows, [])]
+    places = _places(header)
     fixes: dict[str, list[Fix]] = defaultdict(list)
     seen: dict[tuple[str, float], Fix] = {}
     for (line, _), row in zip(lines[1:], rows, strict=False):
@@ -93,13 +118,13 @@ def _csv(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
             raise ValueError(f"line {line} has {len(row)} cells, and the first has {len(header)}")
         cells = {"vehicle": "1", "up": "0"} | {name: row[at].strip() for name, at in places.items()}
         east, north, up = (_number(cells[axis], line) for axis in ("east", "north", "up"))
-        fix = _time(cells["time"], line), east, north, up
-        if seen.setdefault((cells["vehicle"], fix[0]), fix) != fix:
+        vehicle, fix = track_name(cells["vehicle"]), (_time(cells["time"], line), east, north, up)
+        if seen.setdefault((vehicle, fix[0]), fix) != fix:
             raise ValueError(
                 f"line {line} puts a vehicle in a second place at {fix[0]:g} s. Each vehicle "
                 "needs its own value in the column `vehicle`."
             )
-        fixes[cells["vehicle"]].append(fix)
+        fixes[vehicle].append(fix)
     return fixes
 
 
@@ -109,7 +134,7 @@ def _ns2(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
         if match := _NS2_LINE.fullmatch(line):
             # Untimed lines give the start, wherever in the file they stand.
             orders.append((_time(match["time"], number) if match["time"] else -1, number, match))
-        elif "$node" in line:
+        elif "$node" in line.lower():
             raise ValueError(f"line {number} is neither `set X_`, `Y_` or `Z_`, nor `setdest`")
     movers: dict[str, _Mover] = defaultdict(_Mover)
     for time, number, match in sorted(orders, key=lambda order: order[:2]):
@@ -117,10 +142,11 @@ def _ns2(lines: list[tuple[int, str]]) -> dict[str, list[Fix]]:
         mover.stop(max(time, 0))
         if match["axis"]:
             mover.jump("XYZ".index(match["axis"]), _number(match["value"], number))
-        elif len(goal := [_number(word, number) for word in match["goal"].split()]) in (3, 4):
-            mover.head_for(goal[:-1], goal[-1])
-        else:
-            raise ValueError(f"line {number}: `setdest` takes x, y, perhaps z, and a speed")
+            continue
+        *goal, speed = [_number(word, number) for word in match["goal"].split()] or [0.0]
+        if len(goal) not in (2, 3) or speed < 0:
+            raise ValueError(f"line {number}: `setdest` takes x, y, perhaps z, and a speed from 0")
+        mover.head_for(goal, speed)
     return {name: mover.fixes for name, mover in movers.items()}
 
 

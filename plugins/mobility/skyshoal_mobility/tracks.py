@@ -72,7 +72,11 @@ class RandomWaypoint(Tracks):
 
 
 class GaussMarkov(Tracks):
-    """Speed, heading and climb each follow x' = mean + m (x - mean) + sqrt(1 - m²) noise."""
+    """Speed, heading and climb each follow x' = mean + m (x - mean) + sqrt(1 - m²) noise.
+
+    The legs run through open space, and `at` mirrors them into the box. So a mover bounces off
+    a wall at the moment that it gets there, and loses no speed.
+    """
 
     def __init__(
         self,
@@ -95,6 +99,15 @@ class GaussMarkov(Tracks):
         # Starting with the full spread makes the first second like any later one.
         self._state = self._mean + self._draw(keys, np.full(len(keys), -1))
 
+    def at(self, time: float) -> tuple[Points, Points]:
+        position, velocity = super().at(time)
+        size = self._high - self._low
+        crossings, depth = np.divmod(position - self._low, np.where(size, size, 1))
+        returning = crossings % 2 == 1
+        position = self._low + np.where(returning, size - depth, depth)
+        velocity = np.where(returning, -velocity, velocity)
+        return np.where(size, position, self._low), np.where(size, velocity, 0)
+
     def _draw(self, keys: Rows, legs: Rows) -> Points:
         noise: Points = self._noise.normal(keys[:, None], legs[:, None], range(3))
         noise *= self._deviations
@@ -107,15 +120,8 @@ class GaussMarkov(Tracks):
         speed, heading, climb = state.T
         speed = np.maximum(speed, 0)
         velocity = np.stack([speed * np.sin(heading), speed * np.cos(heading), climb], axis=1)
-        there = self._from[rows] + velocity * self._interval
-        outside = (there < self._low) | (there > self._high)
-        for each in (state, mean):  # they bounce off the walls
-            each[outside[:, 0], 1] *= -1
-            each[outside[:, 1], 1] = math.pi - each[outside[:, 1], 1]
-            each[outside[:, 2], 2] *= -1
-        self._state[rows], self._mean[rows] = state, mean
-        mirrored = 2 * there.clip(self._low, self._high) - there
-        return mirrored.clip(self._low, self._high), self._left[rows] + self._interval
+        self._state[rows] = state
+        return self._from[rows] + velocity * self._interval, self._left[rows] + self._interval
 
 
 class Route(NamedTuple):
