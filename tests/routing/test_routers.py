@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -171,3 +172,18 @@ def test_the_oracle_goes_round_a_building(run):
 def test_the_oracle_refuses_to_guess_a_range(run):
     with pytest.raises(ScenarioError, match=r"air.routing: .* Give the network a `range`"):
         run(standing([(0, 0, 0), (9, 0, 0)], "oracle", [], backend="udp", range=np.inf))
+
+
+def test_the_router_that_new_plugin_writes_waits_out_a_broken_route_without_a_loop(run, tmp_path):
+    template = files("skyshoal_starter") / "templates/router/package/router.py.tmpl"
+    (tmp_path / "mine.py").write_text(template.read_text())
+    chain = [(100 * step, 0, 20) for step in range(5)]
+    flows = [{"source": 1, "destination": 5, "rate": 4, "start": 5, "stop": 9}]
+    events = [
+        {"at": 6, "action": "radio_off", "vehicles": [5]},
+        {"at": 9, "action": "radio_on", "vehicles": [5]},
+    ]
+    scenario = standing(chain, f"{tmp_path / 'mine.py'}:DistanceVector", flows)
+    air = run(scenario.set({"events": events})).networks["air"]
+    assert air["unicasts"] == {"sent": 16, "delivered": 16}
+    assert air["hops"] == {"mean": 4, "max": 4}
