@@ -4,6 +4,8 @@ import asyncio
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -69,6 +71,33 @@ class Echo(Hoard):
     def on_control(self, data, sender):
         for _ in range(50):
             self.send_control(data)
+
+class Relays(Router):
+    def route(self, packet, sender):
+        self.hold(packet)
+        if sender is None:
+            self.forward(packet, 2)
+
+class Pops(Router):
+    def route(self, packet, sender):
+        self.hold(packet)
+        del self.held[packet.id]
+
+class Spins(Router):
+    def route(self, packet, sender):
+        while sender: pass
+        self.forward(packet, 2)
+
+class Stubborn(Hoard):
+    def start(self):
+        while self.id == 2:
+            try:
+                while True: sum(range(9))
+            except BaseException:
+                pass
+
+class AwaitsLater(Hoard):
+    async def on_control_failure(self, data, neighbour, reason): ...
 
 class Awaits(Router):
     async def route(self, packet, sender): ...
@@ -222,6 +251,23 @@ def test_every_loss_is_a_counted_drop(chain, router, limits, dropped):
         assert len(result.table("hops")["packet"]) == 5 * 9
 
 
+def test_a_copy_that_outlives_its_lifetime_on_the_air_expires_when_it_is_held(chain):
+    result = chain("mine.py:Relays", bitrate=5000, routers={"Relays": {"lifetime": 0.01}})
+    assert result.networks["air"]["dropped"] == {"expired": 5}
+
+
+@pytest.mark.wall_clock
+@pytest.mark.parametrize("in_thread", [False, True])
+@pytest.mark.parametrize("router", ["Spins", "Stubborn"])
+def test_a_router_in_an_endless_loop_fails_the_run_by_name(chain, router, in_thread):
+    fly = partial(chain, f"mine.py:{router}", top={"clock.patience": 0.5})
+    with ThreadPoolExecutor() as pool, pytest.raises(RunFailed) as failure:
+        pool.submit(fly).result() if in_thread else fly()
+    text = str(failure.value)
+    assert f"router {router} of vehicle 2 is stuck" in text
+    assert "mine.py" in text and "clock.patience" in text
+
+
 def test_a_dead_vehicle_loses_what_it_holds(chain):
     events = [{"at": 2, "action": "kill", "vehicles": [1]}]
     assert chain("mine.py:Hoard", top={"events": events}).networks["air"]["dropped"] == {
@@ -245,6 +291,8 @@ def test_a_router_that_raises_fails_the_run_with_its_own_traceback(chain, option
         ("LongHeader", "`header_bytes = 17`"),
         ("Echo", "repeat a message only the first time"),
         ("Awaits", "must be a plain `def`"),
+        ("AwaitsLater", "`on_control_failure` must be a plain `def`"),
+        ("Pops", "support item deletion"),
     ],
 )
 def test_a_routers_mistake_is_explained(chain, router, advice):
@@ -262,12 +310,19 @@ def test_a_routers_mistake_is_explained(chain, router, advice):
         ({"routing": "talk.py:Note"}, "must be a subclass"),
         ({"routers": {"carry": {"copies": 0}}}, "air.routers.carry.copies: must be at least 1"),
         ({"routers": {"cary": {}}}, "air.routers.cary: .* Did you mean 'carry'"),
+        ({"routers": {"Eastwrd": {"buffer": 1}}}, "routers.Eastwrd: the router is 'Eastward'"),
+        ({"routing": "carry", "routers": {"Carry": {}}}, "routers.Carry: the router is 'carry'"),
         ({"routing": "geographic", "mtu": 40}, "air.routing: its headers take up to 62 bytes"),
     ],
 )
 def test_bad_keys_are_refused(chain, keys, message):
     with pytest.raises(ScenarioError, match=message):
         chain(**keys)
+
+
+@pytest.mark.parametrize("tables", [{"Hoard": {"buffer": 1}}, {"Eastward": {}, "Eastward2": {}}])
+def test_the_tables_of_a_users_other_routers_are_ignored(chain, tables):
+    assert chain(routers=tables).results[4] == ALL_FIVE
 
 
 @pytest.mark.needs("ns-3")

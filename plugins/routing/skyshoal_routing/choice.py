@@ -1,6 +1,7 @@
 """From a network's keys to its router's class and settings."""
 
 from contextlib import AbstractContextManager, nullcontext
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from skyshoal import ScenarioError
@@ -53,7 +54,8 @@ def check(plan: Plan) -> Plan:
         stored, known = plan.table["networks"][spec.name], list(offered)
         choice = choose(spec, plan) if has_router(spec) else None
         if choice:
-            known.append(choice.name)
+            known = list(dict.fromkeys([*known, choice.name]))
+            _check_spelling(choice.name, spec, known)
             stored.setdefault("routers", {})[choice.name] = dump(choice.settings)
             if choice.code:
                 stored["routing"] = choice.code.reference
@@ -66,6 +68,17 @@ def check(plan: Plan) -> Plan:
                     f"networks.{spec.name}.routers.{name}: no such router. {suggest(name, known)}"
                 )
     return plan
+
+
+def _check_spelling(chosen: str, spec: NetworkSpec[Any], known: list[str]) -> None:
+    """A table meant for the chosen router must not pass for that of another class."""
+    tables = spec.keys.get("routers", {})
+    others = {name.lower(): name for name in tables if name not in known}
+    if chosen not in tables and (near := get_close_matches(chosen.lower(), others, 1, 0.8)):
+        raise ScenarioError(
+            f"networks.{spec.name}.routers.{others[near[0]]}: the router is {chosen!r}. Did you "
+            f"mean that? If this table is another router's, add an empty one for {chosen!r}."
+        )
 
 
 def _settings(kind: type[Router], name: str, spec: NetworkSpec[Any], plan: Plan) -> RouterSettings:

@@ -2,13 +2,16 @@
 
 import inspect
 import re
+import sys
 from collections import deque
+from threading import get_ident
 from typing import Any
 
 import attrs
 
 from skyshoal import BackendError, ScenarioError
 from skyshoal.backend import BROADCAST, NEVER, SECOND, Layer, Outcomes, Send, packet_id
+from skyshoal.hosting import Blocked, Watchdog
 from skyshoal.scenario import NetworkSpec, UserCode
 from skyshoal_common.hops import RoutingCost
 from skyshoal_routing.agenda import Agenda
@@ -23,10 +26,13 @@ from skyshoal_routing.station import Shared, Station
 _FRAME_NUMBERS = 2**30
 """Frames are numbered from here, apart from the agents' broadcasts that travel among them."""
 _MOST_FRAMES_A_TICK = 1_000_000
+_CALLBACKS = "start", "route", "on_arrival", "on_failure", "on_control", "on_control_failure"
 _OUR_FRAME = re.compile(r' *File "[^\n]*skyshoal_routing[/\\]\w+\.py", [^\n]*\n(?:    [^\n]*\n)*')
 
 
 class RoutingLayer(Layer):
+    _watchdog: Watchdog | None = None
+
     @classmethod
     def wanted(cls, spec: NetworkSpec[Any]) -> bool:
         return has_router(spec)
@@ -63,6 +69,15 @@ class RoutingLayer(Layer):
         self.configure(spec)
         for station in self._stations.values():
             agenda.add(0, self._start_router, station)
+        self._turns = 0
+        if not choice.kind.__module__.startswith("skyshoal_routing."):
+            patience = context.plan.clock.patience
+            self._watchdog = Watchdog(patience, lambda: (self._turns, agenda.vehicle))
+            self._watchdog.start()
+
+    def close(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
 
     def configure(self, spec: NetworkSpec[Any]) -> None:
         self.spec, self.min_delay_ns = spec, self.below.lookahead
@@ -129,32 +144,55 @@ class RoutingLayer(Layer):
         router = station.router = self._choice.kind(station)
         if isinstance(router, Oracle) and self._paths:
             router.paths = self._paths
-        for name in ("start", "route", "on_arrival", "on_failure", "on_control"):
+        for name in _CALLBACKS:
             if inspect.iscoroutinefunction(getattr(router, name)):
                 raise TypeError(f"`{name}` must be a plain `def`. To wait, use `self.after`.")
         router.start()
 
     def _run_routers(self, sent: Send | None) -> None:
         """Hands an agent's packet to its router, or else does all that is due."""
-        agenda, self._frames_this_tick = self._agenda, 0
+        self._frames_this_tick = 0
         if sent and sent.destination == BROADCAST:
             self.below.send(sent)
             return
+        outer_trace = sys.gettrace()
         try:
             with self._choice.running():
-                if sent:
-                    agenda.now, journey = sent.time_ns, self._journeys.begin(sent)
-                    ends = sent.source, sent.destination
-                    packet = RoutedPacket(sent.id, *ends, sent.data, 0, b"", journey)
-                    self._stations[sent.source].take(packet, None)
-                else:
-                    agenda.run()
+                self._take_turn(sent)
+        except Blocked as error:
+            sys.settrace(outer_trace)  # the watchdog may have set its own
+            self.close()
+            raise self._failure("is stuck", error) from None
         except (Exception, SystemExit) as error:
-            trace = _OUR_FRAME.sub("", UserCode.traceback(error))
-            raise BackendError(
-                f"the router {self._choice.name} of vehicle {agenda.vehicle} raised at "
-                f"{agenda.now / SECOND:.3f} s:\n{trace}"
-            ) from None
+            raise self._failure("raised", error) from None
+
+    def _take_turn(self, sent: Send | None) -> None:
+        self._turns += 1
+        if watchdog := self._watchdog:
+            watchdog.thread = get_ident()
+        try:
+            if sent:
+                self._agenda.now, journey = sent.time_ns, self._journeys.begin(sent)
+                ends = sent.source, sent.destination
+                packet = RoutedPacket(sent.id, *ends, sent.data, 0, b"", journey)
+                self._stations[sent.source].take(packet, None)
+            else:
+                self._agenda.run()
+        finally:
+            if watchdog:
+                watchdog.thread = None
+
+    def _failure(self, what: str, error: BaseException) -> BackendError:
+        trace = _OUR_FRAME.sub("", UserCode.traceback(error))
+        if isinstance(error, Blocked):
+            trace = trace.rpartition("\n")[0] + (
+                f"\nIt has not returned in {self.context.plan.clock.patience:g} s. To wait, use "
+                "`self.after`. For long computations, raise `clock.patience`."
+            )
+        return BackendError(
+            f"the router {self._choice.name} of vehicle {self._agenda.vehicle} {what} at "
+            f"{self._agenda.now / SECOND:.3f} s:\n{trace}"
+        )
 
     def _transmit(
         self, sender: int, receiver: int, data: bytes, kind: str, packet: RoutedPacket | None

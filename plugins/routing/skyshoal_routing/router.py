@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, Protocol
 
 import attrs
@@ -95,8 +96,8 @@ class Router:
         self.id = vehicle.id
         self.settings = vehicle.settings
         self.rng = vehicle.rng
-        self.held: Mapping[int, RoutedPacket] = vehicle.held
-        """The packets that it holds, by id, oldest first."""
+        self.held: Mapping[int, RoutedPacket] = MappingProxyType(vehicle.held)
+        """The packets that it holds, by id, oldest first. `forward` and `drop` take one out."""
         self.contended = vehicle.contended
         """Whether frames that neighbours send at the same moment can collide."""
 

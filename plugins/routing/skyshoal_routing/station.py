@@ -121,7 +121,8 @@ class Station:
         if packet.id in self.held:
             self._journeys.release(self.held[packet.id]._journey)
         self.held[packet.id] = packet
-        if not journey.holders:
+        # A copy that was on the air when the others expired needs an expiry of its own.
+        if not journey.holders or self._agenda.now >= journey.expires_ns:
             self._agenda.add(journey.expires_ns, self._expire, journey)
         journey.holders[self.id] = self
         if len(self.held) > self.settings.buffer:
