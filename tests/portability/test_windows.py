@@ -117,6 +117,22 @@ def test_an_example_runs_or_names_the_system_that_it_needs(example, cli, like_wi
     assert done.returncode == 0 or refused, done.stderr
 
 
+@pytest.mark.slow
+def test_a_learning_environment_steps_alike(like_windows, tmp_path):
+    code = """if True:
+        from skyshoal_learn import parallel_env
+        env = parallel_env("navigate", vehicles=2)
+        env.reset(seed=1)
+        for _ in range(3):
+            rewards = env.step({agent: env.action_space(agent).high for agent in env.agents})[1]
+        env.close()
+        print(rewards)
+    """
+    command = [sys.executable, "-c", code]
+    rewards = subprocess.check_output(command, cwd=tmp_path, env=like_windows)
+    assert rewards == subprocess.check_output(command, cwd=tmp_path) != b"{}\n"
+
+
 def test_a_sweep_runs_and_resumes(windows, scenario, run, tmp_path):
     sweep = "sweep", scenario, "--vary", "networks.*.loss=0,1", "--out", "out", "--jobs", 1
     windows(*sweep)
