@@ -142,13 +142,15 @@ def _delay(networks: Networks) -> Plate:
     unit, scale = ("s", 1) if longest >= 1 else ("ms", 1000)
     figure, axes = new_axes(f"Delay ({unit})", "Delivered within this delay")
     low, high = 0.0, 1.25 * longest * scale or 1
-    if longest and longest > 30 * delays.min() > 0:
-        low, high = delays.min() * scale / 2, longest * scale * 2
+    # Packets with no delay at all stand at the left edge of a logarithmic axis.
+    shortest = delays[delays > 0].min(initial=longest)
+    if longest > 30 * shortest:
+        low, high = shortest * scale / 2, longest * scale * 2
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     for index, (values, shares) in enumerate(curves):
-        steps = [low, *values * scale, high], [0, *shares, shares.max(initial=0)]
+        steps = [low, *np.maximum(values * scale, low), high], [0, *shares, shares.max(initial=0)]
         axes.plot(*steps, drawstyle="steps-post", color=colour(index))
     axes.set(xlim=(low, high), ylim=(-0.03, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -184,6 +186,8 @@ def _bytes(networks: Networks) -> Plate:
     caption = "As the network counted them on the air."
     if uncounted := sorted({t.backend for t in networks.values() if not t.reported_bytes}):
         caption = f"Payload alone for {', '.join(uncounted)}, where no overhead was counted."
+    if any(traffic.routing and not traffic.reported_bytes for traffic in networks.values()):
+        caption += " A routed packet counts once, at its source, even if it never left."
     return Plate("data-overhead", "Data and overhead", caption, figure)
 
 
@@ -196,7 +200,7 @@ def _drops_by_reason(networks: Networks, reasons: Sequence[str]) -> Plate:
         bars = axes.barh(places, counts, height, color=colour(index))
         axes.bar_label(bars, [f"{count:,}" for count in counts], padding=2, fontsize=7.5)
     add_legend(figure, {label: Patch(color=colour(n)) for n, label in enumerate(networks)})
-    _label_bars(axes, [short(reason) for reason in reasons])
+    label_bars(axes, [short(reason) for reason in reasons])
     return Plate("drops-by-reason", "Drops by reason", "Over the whole run.", figure)
 
 
@@ -216,17 +220,17 @@ def _drops_by_link(networks: Networks, reasons: Sequence[str]) -> Plate:
     names = [link.name for link in links]
     if len(networks) > 1:
         names = [f"{link.network}, {name}" for link, name in zip(links, names, strict=True)]
-    _label_bars(axes, names)
+    label_bars(axes, names)
     caption = "The links that lost most, with the share of their attempts."
     if not all(link.receiver for link in links):
         caption += " “All” is broadcasts that nobody got, among the attempts of all its broadcasts."
     return Plate("drops-by-link", "Drops by link", caption, figure)
 
 
-def _label_bars(axes: Any, names: Sequence[str]) -> None:
+def label_bars(axes: Any, names: Sequence[str]) -> None:
     spare = max(0, 4 - len(names)) / 2  # a lone bar should not fill the figure
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlim=(0, 1.22 * axes.dataLim.x1), ylim=(len(names) - 0.5 + spare, -0.5 - spare))
+    axes.set(xlim=(0, 1.22 * axes.dataLim.x1 or 1), ylim=(len(names) - 0.5 + spare, -0.5 - spare))
     axes.grid(False, axis="y")
     whole_ticks(axes.xaxis)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

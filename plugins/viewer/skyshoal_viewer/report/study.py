@@ -57,6 +57,7 @@ class Study:
         """By vehicle, from id 1."""
         self.tracks = tracks = Tracks(result)
         self.networks = {name: Traffic(name, result, tracks) for name in result.networks}
+        self.flows: list[dict[str, Any]] = result.summary.get("flows", [])
         self.series: defaultdict[str, Series] = defaultdict(lambda: Series(len(tracks.turning)))
         self.series_left_out: set[str] = set()
         self.events = list(described_events(result))

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +68,7 @@ class Traffic:
         self.payload_bytes = np.zeros(size)
         self.reported_bytes: dict[str, dict[str, int]] = result.networks[name].get("traffic", {})
         """Data and overhead on the air by vehicle, from a backend that counts them."""
+        self.routing: dict[str, Any] = result.networks[name].get("routing", {})
         self.link_attempts = csr_array((size, size), dtype=np.int64)
         self.broadcast_attempts = np.zeros(size, np.int64)
         """By sender."""

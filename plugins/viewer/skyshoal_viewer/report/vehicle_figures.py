@@ -189,5 +189,5 @@ def _totals(studies: Sequence[Study]) -> Iterator[Plate]:
         keys = keys or {short(s.label): Patch(color=colour(n)) for n, s in enumerate(studies)}
         add_legend(figure, keys if len(keys) > 1 else {})
         if unknown.any():
-            caption += f" It is unknown for {unknown.sum():,}."
+            caption += f" It is unknown for {unknown.sum():,} of the vehicles."
         yield Plate(quantity, title, caption, figure)
