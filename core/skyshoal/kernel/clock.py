@@ -21,7 +21,6 @@ _MOST_MAIL = 32
 _LONGEST_WINDOW_NS = SECOND // 10
 """Where no vehicle's steps end windows: recording and Ctrl-C wait for the end of one."""
 _MOST_UNRECORDED_BYTES = 16_000_000
-_LITTLE_BYTES = 2_000_000
 _MOST_STEPS_AN_INSTANT = 100_000
 _LAG_TO_REPORT = 0.25
 _START_ORDER = (Stage.EVENTS, Stage.VEHICLES, Stage.WORLD, Stage.NETWORKS, Stage.AGENTS)
@@ -156,10 +155,8 @@ class Clock:
         self.brief_agents()
         for peer in self._stages[Stage.RECORDING]:
             bus.serve(peer, self.now)
-        carried, bus.carried = bus.carried, 0
-        # Writing costs much the same however little there is, so a small, quick run saves it up.
-        seconds = 1 if self.watched or self.pacer.paced or carried > _LITTLE_BYTES else 5
-        self._record_by_ns = round_up(self.now + 1, seconds * SECOND)
+        bus.carried = 0
+        self._record_by_ns = round_up(self.now + 1, SECOND)
         # At full speed the simulated seconds come often enough for whoever is watching.
         self._record_by_wall = time.monotonic() + (
             0.05 if self.watched and self.pacer.paced else 0.5

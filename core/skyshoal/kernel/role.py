@@ -16,7 +16,7 @@ class Stage(IntEnum):
     AGENTS = 4
     """These get a window of time, where the stages before get one instant."""
     RECORDING = 5
-    """These are stepped every simulated second or few, and affect nothing."""
+    """These are stepped about once a simulated second, and affect nothing."""
 
 
 @attrs.frozen

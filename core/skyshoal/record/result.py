@@ -145,7 +145,7 @@ class Result:
         return {key: np.empty(0, object if key in _TEXTS else float) for key in keys}
 
     def table_parts(self, name: str) -> Iterator[Columns]:
-        """`table`, a simulated second or a few at a time, for runs too large to hold."""
+        """`table`, about a simulated second at a time, for runs too large to hold."""
         if name not in self.tables:
             raise ScenarioError(f"no table {name!r}. {suggest(name, self.tables)}")
         if name in self._added_tables:

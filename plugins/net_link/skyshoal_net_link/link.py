@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
-from itertools import accumulate, repeat
-from operator import rshift
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -173,7 +172,7 @@ class Link(Network[LinkSettings]):
         flows = packets.flows()
         receivers = list(map(self._receivers.__getitem__, flows))
         reason = self._drop_unheard(flows, receivers) if b"" in receivers else b""
-        return list(map(rshift, map(len, receivers), repeat(1))), b"".join(receivers), reason
+        return [len(ids) >> 1 for ids in receivers], b"".join(receivers), reason
 
     def _drop_unheard(self, flows: Sequence[int], receivers: list[bytes]) -> bytes:
         """Gives each packet that nobody can hear one attempt. Returns the column `reason`."""
