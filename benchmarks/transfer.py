@@ -1,4 +1,4 @@
-"""How often the bundled `navigate` policy arrives on ArduCopter over ns-3: `transfer.py [EPISODES]`.
+"""Arrivals of the bundled `navigate` policy on ArduCopter over ns-3: `transfer.py [EPISODES]`.
 
 The same unseen episodes are flown by the agent `policy` on both sets of backends, from the ground
 to the ground. A vehicle arrives if it lands within 1 m of its goal and is in no collision.

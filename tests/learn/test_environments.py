@@ -3,6 +3,9 @@
 import gc
 import json
 import math
+import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,6 +49,26 @@ def test_pettingzoo_accepts_it(task):
     parallel_api_test(env, num_cycles=160)
     env.close()
     parallel_seed_test(make, num_cycles=20)
+
+
+def test_a_pickled_copy_plays_the_same_episodes():
+    env = parallel_env("navigate", vehicles=3, wind=(1, 5))
+    copy, seen = pickle.loads(pickle.dumps(env)), []
+    for each in (env, copy):
+        each.reset(seed=5)
+        for _ in range(3):
+            each.step({agent: [1, 0] for agent in each.agents})
+        seen.append(each.state().tolist())
+        each.close()
+    assert seen[0] == seen[1] and len(seen[0]) == 3 * 21
+
+
+@pytest.mark.parametrize("block", range(2))
+def test_the_manuals_code_runs(block, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/learning.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)[block], {})
+    assert ("arrived", "vehicle_5")[block] in capsys.readouterr().out
 
 
 def test_agents_leave_one_by_one():

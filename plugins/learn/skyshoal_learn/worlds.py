@@ -6,6 +6,7 @@ import secrets
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ class Worlds:
             raise ValueError(f"worlds must be a whole number from 1 up, not {count!r}")
         self.task = make_task(task, options)
         ranges = {"loss": loss, "delay": delay, "wind": wind}
+        self._make_anew = partial(Worlds, self.task, count, set=set, take_off=take_off, **ranges)
         self.episodes = Episodes(self.task, set, ranges, take_off)
         self.shape = (int(count), self.episodes.learners)
         self.draws: list[Draw] = []
@@ -49,6 +51,10 @@ class Worlds:
         self.over = True
         """Whether the episode is over in every world."""
         self._seed, self._episode, self._steps = secrets.randbelow(_SEEDS), 0, 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Trainers copy environments by pickling them. A copy has no episode until it is reset."""
+        return self._make_anew, ()
 
     @compiled.always()
     def reset(
