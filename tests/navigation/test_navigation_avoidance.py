@@ -91,7 +91,7 @@ RING = [(60 * math.sin(k * math.tau / 16), 60 * math.cos(k * math.tau / 16), 10)
         (HEAD_ON, HEAD_ON[::-1]),
         ([(0, 0, 10), (0, 0, 35)], [(0, 0, 35), (0, 0, 10)]),
         ([(-60, 0, 10), (0, 0, 10)], [(60, 0, 10), (0, 0, 10)]),
-        (RING, RING[8:] + RING[:8]),
+        pytest.param(RING, RING[8:] + RING[:8], marks=pytest.mark.slow),
     ],
     ids=["head on", "one above the other", "past one that does not give way", "ring"],
 )
@@ -106,6 +106,13 @@ def test_rovers_do_too(swap):
 
 def test_those_that_hear_nothing_collide(swap):
     assert swap(HEAD_ON, HEAD_ON[::-1], {"loss": 1})[0] < 1
+
+
+def test_a_sensor_serves_in_place_of_beacons(swap):
+    group = {"sensors": ["range_bearing"]}
+    keys = {"sensor": "range_bearing", "beacon_period": math.inf}
+    starts = [(-60, 0, 10), (0, -60, 10)]
+    assert swap(starts, [(60, 0, 10), (0, 60, 10)], group=group, **keys)[0] > 3
 
 
 def test_giving_way_keeps_off_walls_and_the_ground(swap):
@@ -131,6 +138,19 @@ def test_a_later_command_replaces_one_under_way(simulate):
         return me.position.distance((40, 40, 20))
 
     assert simulate(agent).results[1] <= 0.5
+
+
+@pytest.mark.parametrize("lands", [True, False])
+def test_cancelling_stops_the_vehicle_but_not_the_next_command(simulate, lands):
+    async def agent(me):
+        await me.takeoff(5)
+        flight = asyncio.create_task(Avoidance(me).goto((500, 0, 5)))
+        await asyncio.sleep(5.1)
+        flight.cancel()
+        await (me.land() if lands else asyncio.sleep(10))
+        return [abs(me.velocity), me.position.up]
+
+    assert simulate(agent).results[1] == pytest.approx([0, 0 if lands else 5], abs=0.3)
 
 
 def test_a_plane_is_refused(simulate):

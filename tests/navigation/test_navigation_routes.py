@@ -98,6 +98,14 @@ def test_it_says_why_there_is_no_path(goal, message):
         )
 
 
+def test_an_aircraft_keeps_above_the_water_and_an_auv_above_the_floor():
+    sea = world(sea_depth=50)
+    assert find_path(sea, (0, 0, 1), (90, 0, 20))[0] == (0, 0, 5)
+    assert find_path(sea, (0, 0, -48), (90, 0, -20)) == [(0, 0, -45), (90, 0, -20)]
+    assert find_path(world(), (0, 0, -48), (90, 0, -20)) == [(90, 0, -20)]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("hills", [{}, {"hills": {"height": 150}}])
 def test_paths_through_a_town_keep_their_clearance(hills):
     town = world(town={"size": 1000}, no_fly=[{"center": [100, 50], "radius": 120}], **hills)

@@ -9,6 +9,7 @@ import skyshoal
 from skyshoal import ScenarioError, hooks
 from skyshoal_propagation import PropagationModel
 
+pytestmark = pytest.mark.slow
 needs = pytest.mark.needs
 FREE_SPACE_DB = 20 * math.log10(4 * math.pi * 100 * 2.412e9 / 299_792_458)
 WALL = {"footprint": [[50, -5], [50.001, -5], [50.001, 5], [50, 5]], "height": 11.25}
@@ -44,7 +45,7 @@ every_radio = pytest.mark.parametrize(
         *LOCKSTEP,
         radio("ns3", needs("ns-3"), standard="802.15.4"),
         radio("usrp", needs("gnuradio-config-info"), frequency=2.412e9, paced=False),
-        radio("emane", [needs("emane"), pytest.mark.unpackaged]),
+        radio("emane", [needs("emane"), pytest.mark.unpackaged, pytest.mark.wall_clock]),
     ],
 )
 

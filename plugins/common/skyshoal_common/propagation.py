@@ -91,6 +91,15 @@ class Propagation:
         exponent = self._exponent if self._name == "log_distance" else 2.0
         return reach(loss_db, self._frequency, exponent)
 
+    def warm_up(self) -> None:
+        """For a backend on the wall clock. A world compiles its loops once it is asked enough, and
+        the pause must not fall within the run."""
+        if self._obstructed:
+            points = np.zeros((10_000, 3))
+            self._world.skyline(points, points)
+            self._world.blocked(points, points)
+            self._world.surface(points)
+
     def loss_db(self, senders: Ids, receivers: Ids, starts: Floats, ends: Floats) -> Floats:
         """The arguments have an entry, or a row, for each path."""
         return self._loss_db(self._paths(senders, receivers, starts, ends))

@@ -35,6 +35,21 @@ _COMPASS = np.array(
 _PROBES = np.concatenate([_COMPASS, [(0, 0, -1)]])
 
 
+class _Pause(asyncio.Future[None]):
+    """A sleep that calls back in the very call that cancels it. A task learns of that only later,
+    when stopping the vehicle would undo the canceller's next command."""
+
+    def __init__(self, seconds: float, on_cancel: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_cancel = on_cancel
+        self._timer = self.get_loop().call_later(seconds, self.set_result, None)
+
+    def cancel(self, msg: object = None) -> bool:
+        self._timer.cancel()
+        self._on_cancel()
+        return super().cancel(msg)
+
+
 class Avoidance:
     """From its making, the vehicle broadcasts beacons and listens for those of others."""
 
@@ -161,22 +176,25 @@ class Avoidance:
         return Pursuit([self._position(), *path], speed, can, 1.5 * self._separation)
 
     async def _steer(self, pursuit: Pursuit, done: Callable[[], bool]) -> None:
-        me = self._me
-        self._steering = pursuit
+        me, self._steering = self._me, pursuit
+
+        def stop() -> None:
+            if self._steering is pursuit:
+                self._steering = None
+                with contextlib.suppress(CommandError):  # it may have crashed, or be on the ground
+                    me.set_velocity(Vec3())
+
         try:
             while True:
                 wanted = pursuit.velocity(self._position(), abs(me.velocity))
                 if done():
                     return
                 me.set_velocity(self.safe_velocity(wanted))
-                await asyncio.sleep(self._period)
+                await _Pause(self._period, on_cancel=stop)
                 if self._steering is not pursuit:
                     raise Superseded("a later command replaced this one")
         finally:
-            if self._steering is pursuit:
-                # A vehicle that has crashed or landed has nothing to stop.
-                with contextlib.suppress(CommandError):
-                    me.set_velocity(Vec3())
+            stop()
 
     def _threats(self, velocity: Floats, wish: Floats) -> Neighbours:
         """The neighbours that could be reached soonest, if within the horizon."""

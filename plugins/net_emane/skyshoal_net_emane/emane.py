@@ -94,6 +94,7 @@ class Emane(Network[EmaneSettings]):
     def start(self) -> None:
         if not self._members:
             return
+        self._propagation.warm_up()
         self._emulator.start(
             self.spec.settings, self._members, self.context.folder(), self._feeds_losses
         )

@@ -79,6 +79,8 @@ class Usrp(Network[UsrpSettings]):
         if not self._local:
             return
         self._refuse_the_impossible()
+        if self._simulated and self.wall_clock:
+            self._propagation.warm_up()
         python = find_python(self.spec.settings.python)
         self._worker = WorkerProcess(python, self._setup(), self.context.folder())
         self._take([report for report in self._worker.start() if report[0] != "answer"])
