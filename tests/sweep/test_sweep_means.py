@@ -12,7 +12,7 @@ from scipy import stats
 
 from skyshoal import Result, Scenario, ScenarioError
 from skyshoal_sweep import load, page, sweep
-from skyshoal_sweep.labels import short_keys
+from skyshoal_sweep.labels import scale, short_keys
 from skyshoal_sweep.means import Point, compare_with_first_values
 from skyshoal_sweep.metrics import fill_absent, metrics
 
@@ -186,3 +186,17 @@ def test_short_names_tell_keys_apart():
         "inbox",
     ]
     assert list(short_keys(keys).values()) == ["air.loss", "sea.loss", *keys[2:]]
+
+
+def test_a_routers_drop_reason_that_never_arose_counts_as_zero():
+    routers = [{"dropped": {"loop": 6, "no_route": 1}}, {"dropped": {}}, {"control_bytes": 9}]
+    rows = [metrics({"networks": {"air": {"sent": 9, "routing": r}}}, []) for r in routers]
+    fill_absent(rows)
+    # The third router counts no drops at all, so its number is unknown.
+    assert [row.get("air.routing.dropped.loop") for row in rows] == [6, 0, None]
+    assert [row.get("air.routing.dropped") for row in rows] == [7, 0, None]
+
+
+def test_the_page_knows_which_end_of_a_worlds_counts_is_best():
+    names = ["world.crashes", "world.no_fly_entries", "world.targets_found", "world.targets"]
+    assert [scale(name, [1]).best for name in names] == ["lowest", "lowest", "highest", None]

@@ -15,7 +15,7 @@ _KINDS: list[tuple[str, str, Best]] = [
     (r"\.ended\.", "%", "lowest"),
     (r"\.energy$", "J", "lowest"),
     (r"\.delay(\.|$)|^lag\.", "s", "lowest"),
-    (r"\.dropped\.|\.(collisions|near_misses|inbox_overflow)$", "", "lowest"),
+    (r"\.dropped(\.|$)|\.(collisions|near_misses|inbox_overflow)$", "", "lowest"),
     (r"^world\.(crashes|no_fly_entries)$", "", "lowest"),
     (r"^world\.targets_found$", "", "highest"),
     (r"(overhead|control|relayed|header)_bytes$", "B", "lowest"),

@@ -57,7 +57,7 @@ def average(values: Sequence[float]) -> float:
 def _always_beside(column: str) -> str | None:
     """For a count that is left out when 0, a column that shows the run could have had it."""
     for count, sibling in (
-        (".dropped.", "sent"),
+        (".dropped.", "dropped"),
         (".ended.", "distance"),
         (".inbox_overflow", "distance"),
     ):
@@ -90,6 +90,8 @@ def _numbers(name: str, value: Any) -> Iterator[tuple[str, float | None]]:
         tried, delivered = value.get("attempts", value.get("sent")), value.get("delivered")
         if isinstance(tried, int) and isinstance(delivered, int):
             yield f"{name}.delivery", delivered / tried if tried else None
+        if name.endswith(".dropped") and all(isinstance(n, int) for n in value.values()):
+            yield name, sum(value.values())
         for key, item in value.items():
             yield from _numbers(f"{name}.{key}", item)
     elif isinstance(value, list):
