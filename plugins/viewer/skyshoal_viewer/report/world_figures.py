@@ -168,7 +168,9 @@ def _draw_totals(
 
 
 def _closest_approaches(studies: Sequence[Study], tables: Sequence[Columns]) -> Iterator[Plate]:
-    gaps = [table["distance"][table["kind"] != "crash"] if table else [] for table in tables]
+    gaps: list[Any] = [
+        table["distance"][table["kind"] != "crash"] if table else [] for table in tables
+    ]
     if longest := [max(each) for each in gaps if len(each)]:
         figure, axes = new_axes("Closest approach (m)", "Encounters")
         edges = np.linspace(0, max(*longest, 1), 21).tolist()
@@ -187,7 +189,7 @@ def _map(result: Result, table: Columns, marks: Sequence[tuple[Any, str, str, st
     keys: dict[str, Any] = {}
     for own, label, shade, marker in marks:
         if count := int(own.sum()):
-            look = {"color": shade, "rasterized": count > _MOST_VECTOR_MARKS}
+            look: Any = {"color": shade, "rasterized": count > _MOST_VECTOR_MARKS}
             (line,) = axes.plot(table["east"][own], table["north"][own], marker, **look)
             keys[f"{label} ({count:,})"] = line
     add_legend(figure, keys)
