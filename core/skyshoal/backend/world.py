@@ -88,7 +88,7 @@ class World:
         """By default, whatever blocks a line is two walls with no way over them."""
         blocked = self.blocked(starts, ends)
         height = np.where(blocked, np.inf, -np.inf)
-        return Skyline(height, height, 2.0 * blocked, height)
+        return Skyline(height, height, np.where(blocked, 2.0, 0.0), height)
 
 
 def world_of(plan: Plan) -> World:
