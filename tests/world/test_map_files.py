@@ -137,7 +137,13 @@ def test_geojson_heights_as_they_are_tagged(tmp_path):
         ({"height": "10'6\""}, 3.2),
         ({"height": None, "building:levels": "4"}, 12),
         ({"building": "yes", "height": "tall"}, 9),
+        ({"height": "1,200 ft"}, 365.76),
+        ({"height": "12,500"}, 12.5),
+        ({"building:levels": "2;5"}, 15),
         ({"building": "no"}, 0),
+        ({"building": "parking", "location": "underground"}, 0),
+        ({"building": "yes", "building:levels": 0, "building:levels:underground": 2}, 0),
+        ({"leisure": "pitch", "barrier": "fence", "height": 4}, 0),
         ({"leisure": "park"}, 0),
     ]
     features = [feature(square(50 * index, 0), **own) for index, (own, _) in enumerate(tags)]
@@ -151,7 +157,7 @@ def test_geojson_heights_as_they_are_tagged(tmp_path):
     tops = world.surface([(50 * index + 9.9, -9.9, 0) for index in range(len(tags))])
     assert tops == pytest.approx([top for _, top in tags], abs=0.001)
     assert world.surface([(10.1, 0, 0), (0, 100, 0), (20, 100, 0)]).tolist() == [0, 0, 5]
-    assert "1 of the 8 buildings" in world.warnings[0]
+    assert "1 of the 11 buildings" in world.warnings[0]
 
 
 def test_projected_geojson_needs_its_crs(tmp_path):
@@ -186,6 +192,57 @@ def test_an_openstreetmap_extract_with_a_courtyard(tmp_path, name):
         0,
         0,
     ]
+
+
+def osm_text(form):
+    """A house, a block whose outer ring is two ways, a silo, a cellar and a broken way."""
+    sign, nodes, ways, lines = "-" * (form == "josm"), {}, [], []
+    block = square(0, 100, 30)
+    for ring, tags in [
+        (block[:3], {}),
+        (block[2:], {}),
+        (square(0, 100), {}),
+        (square(40, 0), {"building": "house", "height": "12 m"}),
+        (square(80, 0), {"man_made": "silo", "height": "30"}),
+        (square(120, 0), {"building": "parking", "location": "underground"}),
+        ([*square(160, 0)[:2], None, *square(160, 0)[3:]], {"building": "yes"}),
+    ]:
+        line = ""
+        for corner in ring:
+            place = 'lon="{}" lat="{}"'.format(*corner) if corner else ""
+            number = nodes.setdefault(place, len(nodes) + 1)
+            line += f'<nd ref="{sign}{number}" {place * (form == "overpass geom")}/>'
+        lines.append(line)
+        line += "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items())
+        ways.append(f'<way id="{sign}{len(ways) + 1}">{line}</way>')
+    points = [f'<node id="{sign}{number}" {place}/>' for place, number in nodes.items() if place]
+    members = "".join(
+        f'<member type="way" ref="{sign}{index + 1}" role="{role}">'
+        f"{lines[index] * (form == 'overpass geom')}</member>"
+        for index, role in enumerate(["outer", "outer", "inner"])
+    )
+    relation = (
+        f'<relation id="{sign}1">{members}<tag k="type" v="multipolygon"/>'
+        '<tag k="building" v="yes"/><tag k="building:levels" v="5"/></relation>'
+    )
+    deleted = f'<way id="99" action="delete">{lines[2]}<tag k="building" v="yes"/></way>'
+    parts = {
+        "sorted": [*points, *ways, relation],
+        "josm": [*points, *ways, deleted, relation],
+        "overpass": [*ways[3:], relation, *points[::-1], *ways[:3]],
+        "overpass geom": [*ways[3:], relation],
+    }
+    return f'<osm version="0.6">{"".join(parts[form])}</osm>'
+
+
+@pytest.mark.parametrize("form", ["sorted", "josm", "overpass", "overpass geom"])
+def test_openstreetmap_xml_as_each_tool_saves_it(tmp_path, form):
+    (tmp_path / "town.osm").write_text(osm_text(form), "utf-8-sig")
+    world = load(buildings=tmp_path / "town.osm")
+    assert world.surface([(east, 0, 0) for east in (40, 80, 120, 160)]).tolist() == [12, 30, 0, 0]
+    assert world.surface([(0, 100, 0), (20, 100, 0)]).tolist() == [0, 15]
+    (warning,) = world.warnings
+    assert warning.startswith("1 of the buildings in town.osm were left out")
 
 
 @pytest.mark.parametrize(

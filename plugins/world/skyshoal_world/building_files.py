@@ -3,9 +3,11 @@
 import json
 import math
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from skyshoal_world.settings import MOST_BUILDINGS
 from skyshoal_world.shapes import Floats, Footprint
 
 _GEOJSON, _OSM = (".geojson", ".json"), (".osm", ".pbf")
+_BUILDING_TAGS = ("building", "building:part")
+_OSM_KEYS = (*_BUILDING_TAGS, "man_made")
 _LEVEL_HEIGHT = 3.0
 _LENGTH = re.compile(r"""(\d+[.,]?\d*) *(?:m|met(?:er|re)s?|(ft|feet|')(?: *(\d+) *")?)?""")
 _HEIGHT_TAGS = ("height", "building:height")
@@ -25,10 +29,19 @@ Building = tuple[list[Floats], float]
 """Its rings as the file has them, and its height or NaN."""
 
 
-def read_buildings(path: Path, origin: Origin, reach: float) -> list[Footprint]:
-    """Those within reach. A height is NaN where the file has none."""
+def read_buildings(path: Path, origin: Origin, reach: float) -> tuple[list[Footprint], int]:
+    """Those within reach, and how many of the file's have no whole outline.
+
+    A height is NaN where the file has none.
+    """
     check_file(path, (*_GEOJSON, *_OSM))
-    found, crs = _geojson(path) if path.suffix.lower() in _GEOJSON else (list(_osm(path)), None)
+    crs, broken = None, 0
+    if path.suffix.lower() in _GEOJSON:
+        found, crs = _geojson(path)
+    else:
+        found, broken = _osm(path)
+    if broken and not found:
+        raise MapError("has no building with a whole outline. Export the ways' nodes too.")
     if not found:
         raise MapError("holds no building. It needs polygons, or ways tagged `building`.")
     rings = [ring for own, _ in found for ring in own]
@@ -52,7 +65,7 @@ def read_buildings(path: Path, origin: Origin, reach: float) -> list[Footprint]:
             f"has {len(footprints):,} buildings within `world.reach`, and the limit is "
             f"{MOST_BUILDINGS:,}. Lower `reach`."
         )
-    return footprints
+    return footprints, broken
 
 
 def _degrees(corners: Floats, crs: str | None) -> tuple[Floats, Floats]:
@@ -79,11 +92,11 @@ def _geojson(path: Path) -> tuple[list[Building], str | None]:
         features = document.get("features", [document])
         tagged = [(_tags(each), each.get("geometry", each)) for each in features]
         # An export from OpenStreetMap also has parks and car parks.
-        is_mixed = any("building" in tags for tags, _ in tagged)
+        is_mixed = any(key in tags for tags, _ in tagged for key in _BUILDING_TAGS)
         found = [
             building
             for tags, shape in tagged
-            if _is_building(tags) or not is_mixed
+            if (_is_building(tags) if is_mixed else not _is_underground(tags))
             for polygon in _polygons(shape)
             for building in _building(polygon, tags)
         ]
@@ -101,9 +114,19 @@ def _tags(feature: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_building(tags: Mapping[str, Any]) -> bool:
-    if "building" in tags or "building:part" in tags:
-        return bool(tags.get("building", tags.get("building:part")) != "no")
-    return not math.isnan(_height(tags))
+    if _is_underground(tags):
+        return False
+    if kinds := [tags[key] for key in _BUILDING_TAGS if key in tags]:
+        return any(kind != "no" for kind in kinds)
+    # The height of a fenced field is its fence's.
+    return "barrier" not in tags and not math.isnan(_height(tags))
+
+
+def _is_underground(tags: Mapping[str, Any]) -> bool:
+    if tags.get("location") == "underground" or tags.get("is_underground") is True:
+        return True
+    only_cellars = "building:levels:underground" in tags and tags.get("building:levels") in (0, "0")
+    return only_cellars and math.isnan(_height(tags))
 
 
 def _polygons(shape: Mapping[str, Any] | None) -> Iterator[Any]:
@@ -128,25 +151,54 @@ def _building(polygon: Any, tags: Mapping[str, Any]) -> Iterator[Building]:
 def _height(tags: Mapping[str, Any]) -> float:
     for names, unit in ((_HEIGHT_TAGS, 1.0), (_LEVEL_TAGS, _LEVEL_HEIGHT)):
         for name in filter(tags.__contains__, names):
-            if match := _LENGTH.fullmatch(str(tags[name]).split(";")[0].strip().lower()):
-                number, feet, inches = match.groups()
-                value = float(number.replace(",", ".")) + int(inches or 0) / 12
-                if value > 0:  # data sets write 0 for an unknown height
-                    return value * (0.3048 if feet else unit)
+            tallest = max(_metres(text, unit) for text in str(tags[name]).split(";"))
+            if tallest > 0:  # data sets write 0 for an unknown height
+                return tallest
     return math.nan
 
 
-def _osm(path: Path) -> Iterator[Building]:
+def _metres(text: str, unit: float) -> float:
+    """0, if it is no length."""
+    if not (match := _LENGTH.fullmatch(text.strip().lower())):
+        return 0
+    number, feet, inches = match.groups()
+    if feet:  # 1,200 ft is a tower, whereas 1,200 m has a decimal comma
+        number = re.sub(r",(?=\d{3}$)", "", number)
+    value = float(number.replace(",", ".")) + int(inches or 0) / 12
+    return value * (0.3048 if feet else unit)
+
+
+def _osm(path: Path) -> tuple[list[Building], int]:
+    """The buildings, and how many more have no whole outline."""
     import osmium
 
-    keys = ("building", "building:part")
-    file = osmium.io.File(str(path), path.suffix[1:].lower())
-    areas = osmium.FileProcessor(file).with_areas(osmium.filter.KeyFilter(*keys))
+    from skyshoal_world.osm_xml import sort_osm
+
     try:
-        for area in areas.with_filter(osmium.filter.KeyFilter(*keys)):
-            if isinstance(area, osmium.osm.Area) and _is_building(tags := dict(area.tags)):
-                for outer in area.outer_rings():
-                    rings = [outer, *area.inner_rings(outer)]
-                    yield from _building([[(n.lon, n.lat) for n in ring] for ring in rings], tags)
-    except (RuntimeError, osmium.InvalidLocationError) as error:
+        if path.suffix.lower() == ".pbf":
+            return _areas(path)
+        with tempfile.TemporaryDirectory() as folder:
+            sort_osm(path, in_order := Path(folder, "sorted.pbf"), _OSM_KEYS)
+            return _areas(in_order)
+    except (RuntimeError, ParseError, KeyError, ValueError, osmium.InvalidLocationError) as error:
         raise MapError(f"is not a valid OpenStreetMap file ({error}). Export it again.") from None
+
+
+def _areas(path: Path) -> tuple[list[Building], int]:
+    import osmium
+
+    wanted = osmium.filter.KeyFilter(*_OSM_KEYS)
+    things = osmium.FileProcessor(osmium.io.File(str(path), "pbf")).with_areas(wanted)
+    found: list[Building] = []
+    listed, whole = 0, 0
+    for thing in things.with_filter(wanted):
+        if not _is_building(tags := dict(thing.tags)):
+            continue
+        if isinstance(thing, osmium.osm.Area):
+            whole += thing.num_rings()[0] > 0
+            for outer in thing.outer_rings():
+                rings = [outer, *thing.inner_rings(outer)]
+                found += _building([[(n.lon, n.lat) for n in ring] for ring in rings], tags)
+        elif isinstance(thing, osmium.osm.Way) or tags.get("type") == "multipolygon":
+            listed += 1
+    return found, max(listed - whole, 0)

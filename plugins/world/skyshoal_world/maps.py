@@ -66,12 +66,17 @@ def _build(settings: WorldSettings, origin: Origin, seed: int, _stamps: object) 
         from skyshoal_world.building_files import read_buildings
 
         with _blaming("buildings", settings.buildings):
-            found = read_buildings(settings.buildings, origin, settings.reach)
+            found, broken = read_buildings(settings.buildings, origin, settings.reach)
+        if broken:
+            warnings.append(
+                f"{broken:,} of the buildings in {settings.buildings.name} were left out, because "
+                "their outlines lack nodes, do not close or cross themselves."
+            )
         height = settings.building_height
         if untagged := sum(math.isnan(each.height) for each in found):
             warnings.append(
                 f"{untagged:,} of the {len(found):,} buildings in {settings.buildings.name} have "
-                f"no height. They were given `world.building_height`, {height:g} m."
+                f"no readable height. They were given `world.building_height`, {height:g} m."
             )
         footprints += [x._replace(height=height) if math.isnan(x.height) else x for x in found]
     footprints += [Footprint([each.corners()], each.height) for each in settings.obstacles]
