@@ -151,6 +151,16 @@ def test_awaited_commands_sensors_and_results_go_by_row(simulate):
     assert result.results[1]["pressure"] - result.results[2]["pressure"] == pytest.approx(71, abs=9)
 
 
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_a_tuple_is_not_mistaken_for_rows(simulate, count):
+    async def agent(swarm: Swarm):
+        return swarm.ids, 10 * swarm.ids, {"goal": (7, 8, 9), "pair": (swarm.ids, "x")}
+
+    assert simulate(agent, count=count).results == {
+        n: [n, 10 * n, {"goal": [7, 8, 9], "pair": [n, "x"]}] for n in range(1, count + 1)
+    }
+
+
 def test_a_swarm_sees_targets_and_recharges(run):
     async def agent(swarm: Swarm):
         seen = swarm.sensor("camera").detections

@@ -38,6 +38,8 @@ class Supervisor:
     ) -> None:
         """`release(vehicle, why)` is called as an agent ends, before its tasks are cancelled."""
         loop = self.loop = VirtualLoop()  # type: ignore[abstract]
+        self.returned: dict[int, Any] = {}
+        """What each agent returned, before it was turned into JSON."""
         self.entries: dict[int, dict[str, Any]] = {vehicle: {} for vehicle in vehicles}
         """For the summary, by vehicle."""
         self.skip_command: Callable[[int], bool] = lambda vehicle: False
@@ -234,6 +236,7 @@ class Supervisor:
                 self.entries[vehicle]["result"] = to_json_value(result)
             except TypeError as error:
                 raise TypeError(f"its result cannot go into summary.json: {error}") from None
+            self.returned[vehicle] = result
             if _ADDRESS.search(str(self.entries[vehicle]["result"])):
                 self._modules.monitor.give_reason(
                     "an agent's result holds an object's address. Give its class a `__repr__`"

@@ -71,16 +71,27 @@ class SwarmHost(AgentHost):
     def entries(self) -> dict[int, dict[str, Any]]:
         entries: dict[int, dict[str, Any]] = {}
         for owner, ids in self._members.items():
-            result = self.supervisor.entries[owner].get("result")
+            stored = self.supervisor.entries[owner].get("result")
+            returned = self.supervisor.returned.get(owner)
             for row, vehicle in enumerate(ids):
-                entries[vehicle] = {"result": _share(result, row, len(ids))}
+                entries[vehicle] = {"result": _share(stored, returned, row, len(ids))}
                 if vehicle in self._ended:
                     entries[vehicle] = {"ended": self._ended[vehicle]}
         return entries
 
 
-def _share(result: Any, row: int, rows: int) -> Any:
-    """A vehicle's part of what its swarm returned: its row of each array."""
-    if isinstance(result, dict):
-        return {key: _share(value, row, rows) for key, value in result.items()}
-    return result[row] if isinstance(result, list) and len(result) == rows else result
+def _share(stored: Any, returned: Any, row: int, rows: int) -> Any:
+    """A vehicle's part of what its swarm returned: its row of each array or list.
+
+    `stored` is `returned` as JSON, in which a tuple can no longer be told from a list.
+    """
+    if isinstance(returned, tuple):
+        return [_share(*pair, row, rows) for pair in zip(stored, returned, strict=True)]
+    if isinstance(stored, dict):
+        own = returned if isinstance(returned, dict) else {}
+        by_name = {str(key): value for key, value in own.items()}
+        return {
+            key: _share(value, by_name.get(key, getattr(returned, key, None)), row, rows)
+            for key, value in stored.items()
+        }
+    return stored[row] if isinstance(stored, list) and len(stored) == rows else stored
