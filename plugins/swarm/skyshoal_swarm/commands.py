@@ -51,7 +51,7 @@ class Commands:
     ) -> None:
         count = len(self._ids)
         target = per_row("velocity", velocity, count, 3)
-        rate = per_row("yaw_rate", np.nan if yaw_rate is None else yaw_rate, count)
+        rate = np.full(count, np.nan) if yaw_rate is None else per_row("yaw_rate", yaw_rate, count)
         fine = _finite(target)
         if yaw_rate is not None:
             fine &= abs(rate) < _FAR
@@ -99,7 +99,7 @@ class Commands:
         """With those whose awaited command must be told that it has been replaced."""
         fine &= self._can.moves & ~self.busy
         if self._can.takes_off:
-            fine &= self._host.states.phase.take(self._ids) > Phase.ARMED
+            fine &= self._host.states.phase.take(self._ids) > int(Phase.ARMED)
         doubtful: list[int] = [] if fine.all() else rows[~fine.take(rows)].tolist()
         return doubtful
 
