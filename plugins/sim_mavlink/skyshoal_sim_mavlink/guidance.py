@@ -13,6 +13,8 @@ _LEASH = 1.5
 """Metres by which the point may lead a vehicle that is held back, as by wind or its takeoff."""
 _SETTLE = 0.4
 """Seconds. Near the target, the speed is the distance over this, so that it cannot overshoot."""
+_EASE = 0.4
+"""Seconds over which speeding up tails off. A vehicle levels out late, and would go too fast."""
 _TURN_FROM = 2.0
 """Metres. It does not turn to face a nearer target."""
 
@@ -39,7 +41,8 @@ class Guidance:
         if (lead := self.position.distance(vehicle)) > _LEASH:
             self.position = vehicle + (self.position - vehicle) * (_LEASH / lead)
         change = self._wanted_velocity() - self.velocity
-        change *= seconds / max(self._seconds_to_gain(change), seconds)
+        soonest = max(_EASE, seconds) if change.dot(self.velocity) > 0 else seconds
+        change *= seconds / max(self._seconds_to_gain(change), soonest)
         self.position += (self.velocity + change * 0.5) * seconds
         self.velocity += change
         self.acceleration = change * (1 / seconds)
