@@ -94,7 +94,7 @@ def test_layers_that_do_not_fit_are_refused():
         Policy([(np.zeros((3, 2)), np.zeros(3)), (np.zeros((1, 4)), np.zeros(1))])
 
 
-@pytest.mark.needs("arducopter", "ns3")
+@pytest.mark.needs("arducopter", "ns-3")
 @pytest.mark.unpackaged
 def test_it_flies_arducopter_over_ns3():
     changes = {"vehicles.0.backend": "ardupilot", "networks.air.backend": "ns3"}
