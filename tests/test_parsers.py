@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 from skyshoal import ScenarioError, Vec3
 from skyshoal.agents.typed import Kinds
+from skyshoal.repeatable.monitor import Monitor
+from skyshoal.scenario.modules import UserModules
 from skyshoal.backend import SettingError
 from skyshoal_common.addresses import split_address
 from skyshoal_gcs.gateway import _parse_ids
@@ -144,5 +146,6 @@ METRES = st.floats(allow_nan=False)
 @given(st.builds(Vec3, METRES, METRES, METRES), st.text(), st.lists(st.integers(-(2**63), 2**63)))
 def test_typed_messages(where, name, counts):
     message = Sighting(where, name, counts)
-    data, kind = Kinds().encode(message)
-    assert Kinds().named(kind).decode(data) == message
+    sender, receiver = (Kinds(UserModules([], Monitor(0))) for _ in range(2))
+    data, kind = sender.encode(message)
+    assert receiver.named(kind).decode(data) == message

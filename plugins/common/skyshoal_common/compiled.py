@@ -80,4 +80,5 @@ def _compile(function: Callable[..., Any], makes_arrays: bool) -> Any:
 
     while _unregistered:
         register_jitable(error_model="numpy")(_unregistered.pop())
-    return numba.njit(cache=True, error_model="numpy", _nrt=makes_arrays)(function)
+    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": makes_arrays}
+    return numba.njit(**options)(function)

@@ -55,7 +55,8 @@ def _write_tables(
     result: Result, format: str, out: Path, files: Mapping[str, str], chosen: bool
 ) -> Iterator[Path]:
     for name, file in files.items():
-        parts = _parts(result, name)
+        # A plugin's table begins with an empty part, from which no column's type can be told.
+        parts = (part for part in _parts(result, name) if len(next(iter(part.values()))))
         if first := next(parts, None):
             _WRITERS[format](out / file, itertools.chain([first], parts))
             yield out / file
