@@ -46,14 +46,11 @@ for delay in (5, 50):
     workload = f"200 CPU-heavy agents, {delay} ms of delay: `--workers 2`, start-up included"
     row(workload, "1.7x", f"{gain:.2f}x", gain >= 1.7)
 
-with Session(scenario("flock", 10, 1e6), record=False) as session:
-    started = time.process_time()
-    for _ in range(10_000):
-        session.step(0.1)
-    rate = 10_000 / (time.process_time() - started)
-row(
-    "`Session`, unrecorded flock of 10: steps of 0.1 s a CPU s",
-    "5,000",
-    f"{rate:,.0f}",
-    rate >= 5000,
-)
+for agent, doing in (("fly_squares", "flying"), ("flock", "flying and broadcasting at 10 Hz")):
+    with Session(scenario(agent, 10, 1e6), record=False) as session:
+        started = time.process_time()
+        for _ in range(10_000):
+            session.step(0.1)
+        rate = 10_000 / (time.process_time() - started)
+    workload = f"`Session`, unrecorded, 10 vehicles {doing}: steps of 0.1 s a CPU s"
+    row(workload, "5,000", f"{rate:,.0f}", rate >= 5000)
