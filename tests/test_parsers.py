@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from skyshoal import ScenarioError, Vec3
 from skyshoal.agents.typed import Kinds
+from skyshoal.backend import SettingError
 from skyshoal.repeatable.monitor import Monitor
 from skyshoal.scenario.modules import UserModules
-from skyshoal.backend import SettingError
 from skyshoal_common.addresses import split_address
 from skyshoal_gcs.gateway import _parse_ids
 from skyshoal_gcs.stations import Station
