@@ -32,7 +32,9 @@ def test_a_dive_is_held_to_the_autopilots_descent(field, fly):
         await asyncio.sleep(5)
         return me.position.up
 
-    assert fly(field, agent).results[1] > 2.5
+    result = fly(field, agent)
+    assert result.results[1] > 2.5
+    assert any("a velocity was cut" in text for text in result.summary["warnings"])
     assert min(moment.velocity.up for moment in field.track) == pytest.approx(-1.5, abs=0.2)
 
 

@@ -90,6 +90,21 @@ def test_it_knows_its_place_and_heading_anywhere(run, origin):
     assert run(Scenario(origin=origin, duration=90, vehicles=[group])).results[1] < 0.4
 
 
+def test_a_velocity_turns_it_as_it_does_the_built_in_vehicle(simulate):
+    async def agent(me):
+        await me.takeoff(5)
+        me.set_velocity((0, 0, 0), yaw_rate=5)
+        await asyncio.sleep(3)
+        turned = math.degrees(me.heading)
+        me.set_velocity((-3, 0, 0))
+        await asyncio.sleep(8)
+        return turned, math.degrees(me.heading)
+
+    turned, facing = simulate(agent).results[1]
+    assert 130 < turned < 3 * 60  # it takes a moment to start turning
+    assert facing == pytest.approx(270, abs=3)
+
+
 def test_every_landing_is_detected_at_the_lowest_rate(simulate):
     async def agent(me):
         for east in (3, 0, 4, 1, 5):

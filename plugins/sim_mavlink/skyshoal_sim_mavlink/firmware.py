@@ -215,12 +215,15 @@ class Firmware:
             self.autopilot.send(self.velocity_setpoint(wanted, yaw_rate))
             yield from self.autopilot.wait(_REPEAT_VELOCITY)
 
-    def velocity_setpoint(self, wanted: Vec3, yaw_rate: float | None) -> Message:
+    def limited(self, wanted: Vec3) -> Vec3:
         """Autopilots do not hold a velocity to their own limits, as they do a target."""
         can = self.abilities()
         share = min(1.0, can.top_speed / max(math.hypot(*wanted[:2]), 1e-9))
         up = 0.0 if can.planar else min(max(wanted.up, -can.descent), can.climb)
-        east, north, up = self._within_fence(Vec3(wanted.east * share, wanted.north * share, up))
+        return Vec3(wanted.east * share, wanted.north * share, up)
+
+    def velocity_setpoint(self, wanted: Vec3, yaw_rate: float | None) -> Message:
+        east, north, up = self._within_fence(self.limited(wanted))
         mask = _VELOCITY_ONLY if yaw_rate is None else _VELOCITY_AND_YAW_RATE
         setpoint = (0, 0, 0, north, east, -up, 0, 0, 0, 0, yaw_rate or 0)
         return mav.MAVLink_set_position_target_local_ned_message(

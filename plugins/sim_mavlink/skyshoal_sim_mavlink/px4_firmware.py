@@ -24,6 +24,10 @@ _WAIT_FOR_HOME = 20.0
 _USUAL_DRAG = 0.3
 """Level m/s² for each m/s. Left to learn it, PX4 still pushes when it should stop, and overshoots.
 A vehicle with less drag stops a little short, and then closes in."""
+_FACES_TRAVEL_FROM = 0.5
+"""Metres a second."""
+_TURN_TIME = 1.0
+"""Seconds over which the last of a turn tails off, so that late telemetry cannot make it swing."""
 _ALL_BUT_YAW_RATE = mav.POSITION_TARGET_TYPEMASK_YAW_RATE_IGNORE
 _UNITS_A_METRE = 1e7 / 111_195
 """Of latitude, as MAVLink counts it, on the sphere that PX4 takes the Earth for."""
@@ -176,7 +180,7 @@ class Px4Copter(Multicopter):
         yield from ()
 
     def move(self, wanted: Vec3, yaw_rate: float | None) -> Task[None]:
-        self._setpoint, self._guidance = partial(self.velocity_setpoint, wanted, yaw_rate), None
+        self._setpoint, self._guidance = partial(self._turning, wanted, yaw_rate), None
         yield from ()
 
     def hold(self) -> Task[None]:
@@ -216,6 +220,16 @@ class Px4Copter(Multicopter):
     def _stand_still(self) -> None:
         """On the ground, this does not take off."""
         self._setpoint, self._guidance = partial(self.velocity_setpoint, Vec3(), 0), None
+
+    def _turning(self, wanted: Vec3, yaw_rate: float | None) -> Message:
+        """Left alone, PX4 would keep its heading, and turn at any rate that it is given."""
+        if yaw_rate is None:
+            course = math.atan2(wanted.east, wanted.north)
+            turn = math.remainder(course - self.autopilot.latest["ATTITUDE"].yaw, math.tau)
+            travels = math.hypot(wanted.east, wanted.north) > _FACES_TRAVEL_FROM
+            yaw_rate = turn / _TURN_TIME if travels else 0.0
+        most = math.radians(self.values["MPC_YAWRAUTO_MAX"])
+        return self.velocity_setpoint(wanted, min(max(yaw_rate, -most), most))
 
     def _fly_to(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from skyshoal import Vec3
 from skyshoal.backend import Abilities, Command, VehicleContext
 from skyshoal.scenario import VehicleSpec
 from skyshoal_sim_mavlink.authority import Effect, Holder, effect, verb
@@ -38,6 +39,7 @@ class Vehicle:
         self.dead = self.subscribed = False
         self._raw: deque[Message] = deque()
         self._holder, self._was_armed = Holder.AGENT, False
+        self._told_of_cut = False
 
     def abilities(self) -> Abilities:
         return attrs.evolve(self.firmware.abilities(), capabilities=(Mavlink.name,))
@@ -67,6 +69,11 @@ class Vehicle:
             self._raw.append(message)
 
     def obey(self, command: Command) -> Task[None]:
+        if command.action == "velocity" and not self._told_of_cut:
+            wanted = Vec3(*command.target)
+            if self.firmware.limited(wanted).distance(wanted) > 0.01:
+                self._told_of_cut = True
+                self.warn("a velocity was cut to the vehicle's limits")
         return self.firmware.obey(command)
 
     def supervise(self) -> None:
