@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import skyshoal_propagation
 from skyshoal import Result, hooks
 
 pytestmark = pytest.mark.slow
@@ -67,7 +68,8 @@ def test_the_tutorial_shows_exactly_its_code():
 
 def test_the_reference_lists_every_hook():
     listed = re.findall(r"^\| `(skyshoal_\w+)`", (DOCS / "plugins.md").read_text(), re.M)
-    assert set(listed) == {name for name in vars(hooks.Hooks) if name.startswith("skyshoal_")}
+    specified = [*vars(hooks.Hooks), *vars(skyshoal_propagation.Hooks)]
+    assert set(listed) == {name for name in specified if name.startswith("skyshoal_")}
 
 
 @pytest.mark.parametrize(
