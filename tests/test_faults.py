@@ -53,6 +53,8 @@ NS3, USRP, EMANE = (f"--set=networks.air.backend={name}" for name in ("ns3", "us
 ARDUPILOT = "--set=vehicles.0.backend=ardupilot"
 SITL = [needs("arducopter"), unpackaged]
 PAGE = os.sysconf("SC_PAGE_SIZE")
+START = 3
+"""Pages that a run needs to begin: its scenario, the copy of its agent, and the list of copies."""
 
 
 def wait_for(condition):
@@ -154,7 +156,7 @@ def child(named, pattern, *options, marks=()):
 @pytest.mark.parametrize(
     ("named", "pattern", "options"),
     [
-        child("worker", r"kernel\.worker", "--workers=2"),
+        child("worker", r"skyshoal_hosts\.worker", "--workers=2"),
         child("ns3", "ns3-bridge-[0-9a-f]+\0", NS3, marks=needs("ns-3")),
         child(
             "usrp",
@@ -232,15 +234,15 @@ def test_a_sweep_repeats_the_run_of_a_job_that_dies_or_hangs(bench, blow, starti
 @pytest.mark.parametrize(
     ("least", "most", "options"),
     [
-        pytest.param(1, 1, [], id="first-block"),
-        pytest.param(4, 30, [], id="recording"),
-        pytest.param(4, 30, ["--workers=2"], id="workers"),
+        pytest.param(START, START, [], id="first-block"),
+        pytest.param(START + 3, 30, [], id="recording"),
+        pytest.param(START + 3, 30, ["--workers=2"], id="workers"),
         pytest.param(
             8, 30, ["--set=duration=2", "--set=vehicles.0.params.result=2000000"], id="summary"
         ),
         pytest.param(8, 30, [NS3, "--set=networks.air.pcap=true"], id="ns3", marks=needs("ns-3")),
-        pytest.param(1, 3, [EMANE], id="emane", marks=needs("EMANE")),
-        pytest.param(1, 12, [ARDUPILOT], id="ardupilot-boot", marks=SITL),
+        pytest.param(START, START + 2, [EMANE], id="emane", marks=needs("EMANE")),
+        pytest.param(START, 12, [ARDUPILOT], id="ardupilot-boot", marks=SITL),
         pytest.param(
             300,
             600,
@@ -254,12 +256,13 @@ def test_a_run_that_fills_the_disk_says_so_and_reads(bench, mounts, least, most,
     bench.on_disk(bench.rng.randint(least, most) * PAGE, "run", "s.toml", *options)
     result = Result(bench.folder / "disk/out")
     assert result.status in ("failed", "crashed")
-    assert len(result.table("states")["time"]) or least == 1 or ARDUPILOT in options
+    assert len(result.table("states")["time"]) or least == START or ARDUPILOT in options
 
 
 @unpackaged
-def test_a_disk_that_is_full_already_is_left_as_it_was(bench, mounts):
-    bench.on_disk(0, "run", "s.toml")
+@pytest.mark.parametrize("pages", range(START))
+def test_a_disk_too_full_to_begin_is_left_as_it_was(bench, mounts, pages):
+    bench.on_disk(pages * PAGE, "run", "s.toml")
     assert os.listdir(bench.folder / "disk") == ["other"]
 
 
@@ -268,7 +271,7 @@ def test_a_disk_that_is_full_already_is_left_as_it_was(bench, mounts):
 def test_a_sweep_that_fills_the_disk_keeps_its_runs_and_resumes(bench, mounts, least, most):
     sweep, out = ["sweep", "s.toml", "--set=duration=20", "--jobs=2"], bench.folder / "disk/out"
     bench.ending(bench.start(*SKYSHOAL, *sweep, f"--out={out}"), status=0)
-    before = {path: path.read_bytes() for path in out.glob("runs/*/*")}
+    before = {path: path.read_bytes() for path in out.glob("runs/**/*") if path.is_file()}
     bench.on_disk(bench.rng.randint(least, most) * PAGE, *sweep, "--seeds=12")
     assert before == {path: path.read_bytes() for path in before}
     assert {Result(folder).status for folder in out.glob("runs/*")} == {"ok"}
