@@ -100,6 +100,13 @@ def test_a_packet_that_waits_half_a_second_expires(fates):
     assert outcomes["delivered"] == pytest.approx(0.5 / 0.009, abs=2)
 
 
+def test_a_unicast_that_expires_on_the_air_still_arrives(fates):
+    """Under overload, most packets are at the end of their life by the time that they are sent."""
+    outcomes = fates([0, 10], count=4000, gap=0.0005, size=1000)
+    exchange = 50e-6 + 7.5 * 20e-6 + 1450e-6 + 10e-6 + 50e-6  # DIFS, backoff, frame, SIFS, ack
+    assert outcomes["delivered"] == pytest.approx((2 + 0.5) / exchange, rel=0.02)
+
+
 @pytest.mark.parametrize("standard", ["802.11b", "802.15.4"])
 def test_hidden_senders_collide_between_them(fates, standard):
     keys = {"senders": (1, 3), "count": 200, "gap": 0.001, "size": 80, "drain": 3}

@@ -63,6 +63,7 @@ class Flights {
         if (flight->destination == EVERYONE && audience.empty()) {
             return Lost(uid, sender, Reason::out_of_range);
         }
+        flight->heardByNs = lastNs + 1;
         m_onAir.insert({endNs, uid});
         m_broadcastsOnAir += flight->destination == EVERYONE;
         Simulator::Schedule(TimeStep(lastNs + 1 - NowNs()), &Flights::LeftAir, this, endNs, uid);
@@ -114,6 +115,12 @@ class Flights {
     void Lost(uint64_t uid, uint32_t station, Reason reason) {
         Flight* flight = Find(uid);
         if (!flight || flight->holder != station || !flight->attempts.empty()) return;
+        // A packet can expire in the queue while its frame is on the air, and still arrive.
+        if (m_stations[station].on && flight->nextHop && NowNs() < flight->heardByNs) {
+            const Time left = TimeStep(flight->heardByNs - NowNs());
+            Simulator::Schedule(left, &Flights::Lost, this, uid, station, reason);
+            return;
+        }
         flight->attempts = {{NowNs(), NAN, flight->destination, RootCause(*flight, reason)}};
         if (flight->nextHop) ReportHop(*flight, flight->attempts[0].reason);
         Close(uid);
@@ -180,6 +187,7 @@ class Flights {
         Reason unanswered = Reason::retries_spent;  // if its latest frame is not acknowledged
         uint16_t nextHop = 0;  // the vehicle that its holder is sending it to, if any
         float rssiDbm = NAN;
+        int64_t heardByNs = 0;  // when its latest frame has passed every listener
         bool inParts = false;
         std::vector<Attempt> attempts;  // by receiver; a broadcast has them once it is on the air
 
