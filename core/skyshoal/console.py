@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from skyshoal.backend import SECOND, Block, Observer
 from skyshoal.errors import RunFailed
 from skyshoal.hooks import resolve
@@ -27,27 +29,15 @@ def run_and_show(scenario: Any, *, quiet: bool = False, **options: Any) -> Resul
         raise
     finally:
         if result and not quiet:
-            show(result)
+            show(result, options.get("only"))
     return result
 
 
-def show(result: Result) -> None:
-    summary, vehicles = result.summary, result.vehicles
-    print_table(
-        ("Network", "Backend", "Sent", "Delivered", "Mean delay", "In flight", "Dropped"),
-        [_network_row(name, network) for name, network in result.networks.items()],
-    )
-    for name, network in result.networks.items():
-        if remarks := "; ".join(_remarks(network)):
-            print(printable(f"{name}: {remarks}"))
-    rows = [_vehicle_row(str(vehicle), [entry]) for vehicle, entry in vehicles.items()]
-    if len(rows) > _MOST_VEHICLES:
-        rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
-    print_table(("Vehicle", "Distance", "Energy", "Result"), rows)
-    for name, _, describe in Registry().summary_entries.values():
-        if describe and name in summary:
-            for line in resolve(describe)(summary[name]):
-                print(printable(line))
+def show(result: Result, only: Sequence[int] | None = None) -> None:
+    """`only` is as the run was given it."""
+    summary = result.summary
+    if result.sim_time or result.status == "ok":  # a run that never began has only zeros
+        _show_totals(result, only)
     for warning in summary["warnings"]:
         print(f"warning: {printable(warning)}")
     for reason in summary.get("not_reproducible", ()):
@@ -57,6 +47,25 @@ def show(result: Result) -> None:
         f"{result.status}: {result.sim_time:.1f} s simulated in {summary['wall_time']:.2f} s, "
         f"digest {result.digest}{repeatable}\nRun folder: {result.folder}"
     )
+
+
+def _show_totals(result: Result, only: Sequence[int] | None) -> None:
+    summary, vehicles = result.summary, result.vehicles
+    print_table(
+        ("Network", "Backend", "Sent", "Delivered", "Mean delay", "In flight", "Dropped"),
+        [_network_row(name, network) for name, network in result.networks.items()],
+    )
+    for name, network in result.networks.items():
+        if remarks := "; ".join(_both_ways(result, name, only) if only else _remarks(network)):
+            print(printable(f"{name}: {remarks}"))
+    rows = [_vehicle_row(str(vehicle), [entry]) for vehicle, entry in vehicles.items()]
+    if len(rows) > _MOST_VEHICLES:
+        rows = [_vehicle_row(f"mean of {len(rows):,}", list(vehicles.values()))]
+    print_table(("Vehicle", "Distance", "Energy", "Result"), rows)
+    for name, _, describe in Registry().summary_entries.values():
+        if describe and name in summary:
+            for line in resolve(describe)(summary[name]):
+                print(printable(line))
 
 
 def _network_row(name: str, network: dict[str, Any]) -> Iterable[str]:
@@ -81,6 +90,18 @@ def _remarks(network: dict[str, Any]) -> Iterable[str]:
         yield f"{unicasts['delivered']:,} of {unicasts['sent']:,} unicasts arrived{over}"
     if heard is not None:
         yield f"{heard:,.1f} vehicles heard each broadcast on average"
+
+
+def _both_ways(result: Result, network: str, local: Sequence[int]) -> Iterable[str]:
+    """A member of a real swarm also records what it heard from the others."""
+    if delivered := result.networks[network]["delivered"]:
+        packets = result.table("packets", ["network", "source", "outcome"])
+        arrived = (packets["network"] == network) & (packets["outcome"] == "delivered")
+        heard = int(np.isin(packets["source"][arrived], local, invert=True).sum())
+        yield (
+            f"Delivered counts both ways: {delivered - heard:,} arrivals of packets sent from "
+            f"here, and {heard:,} packets heard from other vehicles"
+        )
 
 
 def _vehicle_row(name: str, entries: Sequence[dict[str, Any]]) -> Iterable[str]:

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import skyshoal
 from skyshoal import RunFailed, ScenarioError
 from skyshoal.backend import free_port
+from skyshoal.console import show
 from skyshoal_net_udp.sockets import Sockets
 from skyshoal_net_udp.wire import Answer, Codec, Data, Hello, Receipts
 
@@ -42,7 +43,7 @@ def address():
 
 
 @pytest.mark.parametrize("by_broadcast", [False, True])
-def test_processes_exchange_typed_messages_and_agree_on_their_fates(tmp_path, by_broadcast):
+def test_processes_exchange_typed_messages_and_agree_on_their_fates(tmp_path, by_broadcast, capsys):
     (tmp_path / "greet.py").write_text(AGENT)
     (tmp_path / "s.toml").write_text(
         '[[vehicles]]\ncount = 2\nagent = "greet.py:greet"\n'
@@ -63,6 +64,8 @@ def test_processes_exchange_typed_messages_and_agree_on_their_fates(tmp_path, by
         air = result.networks["air"]
         assert (air["sent"], air["attempts"], air["delivered"]) == (5, 10, 10)
         assert (air["datagrams"]["received"], air["datagrams"]["foreign"]) == (5, 0)
+        show(result, only=[me])
+        assert "5 arrivals of packets sent from here, and 5 packets" in capsys.readouterr().out
     first, second = (sorted(result.table("packets")["packet"]) for result in results)
     assert first == second
 
