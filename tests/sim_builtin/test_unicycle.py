@@ -46,3 +46,20 @@ def test_it_coasts_at_its_start_speed(simulate):
     assert position == pytest.approx([20, 0, 5], abs=0.1)
     with pytest.raises(ScenarioError, match="start_speed: is over `max_speed`"):
         simulate("idle", start_speed=99, **keys)
+
+
+@pytest.mark.parametrize("backend", ["rover", "auv", "unicycle"])
+@pytest.mark.parametrize(("asked", "warnings"), [(-0.2, 0), (-0.6, 1)])
+def test_a_yaw_rate_past_the_limit_is_cut_with_a_warning(simulate, backend, asked, warnings):
+    async def agent(me):
+        me.set_velocity((0, 0, 0), yaw_rate=asked)
+        await asyncio.sleep(80)
+        before = me.heading
+        await asyncio.sleep(2)
+        return math.remainder(me.heading - before, math.tau) / 2
+
+    start = [0, 0, 10 * (backend == "unicycle")]
+    result = simulate(agent, backend=backend, turn_rate=0.25, position=start)
+    assert result.results[1] == pytest.approx(max(asked, -0.25), abs=1e-3)
+    expected = ["vehicle 1: a yaw rate was cut to the vehicle's limits"] * warnings
+    assert result.summary["warnings"] == expected

@@ -100,7 +100,9 @@ def test_a_velocity_turns_it_as_it_does_the_built_in_vehicle(simulate):
         await asyncio.sleep(8)
         return turned, math.degrees(me.heading)
 
-    turned, facing = simulate(agent).results[1]
+    result = simulate(agent)
+    turned, facing = result.results[1]
+    assert "a yaw rate was cut" in str(result.summary["warnings"])
     assert 130 < turned < 3 * 60  # it takes a moment to start turning
     assert facing == pytest.approx(270, abs=3)
 

@@ -248,3 +248,19 @@ def test_display_only_mode_draws_any_vehicles(run, standins, read_datarefs):
     assert pose.lon == pytest.approx(-78.789 + 1000 / 81_540, abs=1e-3)
     with pytest.raises(ScenarioError, match="--xplane: no vehicle '26'"):
         run(scenario, xplane=f"26@{address}")
+
+
+def test_it_warns_of_what_meets_its_limits(simulate):
+    async def agent(me):
+        await me.takeoff(10)
+        me.set_velocity((0, 0, 1), yaw_rate=0.3)
+        await asyncio.sleep(3)
+        me.log.warning("now past the limits")
+        me.set_velocity((0, 0, 50), yaw_rate=5)
+        await asyncio.sleep(8)
+
+    first, *cuts = simulate(agent, **PATIENT, standin=True).summary["warnings"]
+    assert "now past" in first
+    assert sorted(cuts) == [
+        f"vehicle 1: a {what} was cut to the vehicle's limits" for what in ("velocity", "yaw rate")
+    ]

@@ -67,7 +67,7 @@ class Steered(Fleet[S]):
         self.speed_limit = self.cruise.copy()
         self.gain = min(1.0, 0.5 / self.dt)
         self.stopping: set[int] = set()
-        self._limited: set[int] = set()
+        self._limited: set[tuple[int, str]] = set()
 
     @abstractmethod
     def resistance_power(self, climb: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -225,10 +225,14 @@ class Steered(Fleet[S]):
             self.context.refuse(
                 command.vehicle, "it goes where it points, so it takes a yaw rate only when still"
             )
+        elif abs(command.rate or 0) * self.dt > self.turn_step[row]:
+            self.warn_of_cut(row, "a yaw rate")
         self.yaw_step[row] = (command.rate or 0) * self.dt
-        too_fast = level > self.top[row] or abs(self.asked_up[row]) > max(self.climb[row], 0.3)
-        if too_fast and row not in self._limited:
-            self._limited.add(row)
-            self.context.log(
-                "a velocity was cut to the vehicle's limits", command.vehicle, "WARNING"
-            )
+        if level > self.top[row] or abs(self.asked_up[row]) > max(self.climb[row], 0.3):
+            self.warn_of_cut(row, "a velocity")
+
+    def warn_of_cut(self, row: int, what: str) -> None:
+        if (row, what) not in self._limited:
+            self._limited.add((row, what))
+            text = f"{what} was cut to the vehicle's limits"
+            self.context.log(text, self.vehicles[row].id, "WARNING")

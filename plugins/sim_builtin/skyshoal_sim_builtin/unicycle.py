@@ -78,6 +78,9 @@ class Unicycle(Steered[UnicycleSettings]):
         after = before + (self._inputs - before) * self._response
         if not self._direct.all():
             after = np.where(self._direct, after, self._steer())
+        # Inputs may pass the limits to hasten a lag, so only a rate that meets one is a cut.
+        for rate, row in zip(*((abs(after) > self._most) & self._direct).nonzero(), strict=True):
+            self.warn_of_cut(int(row), "a yaw rate" if rate == 1 else "a velocity")
         self._rates = np.clip(after, -self._most, self._most) * self.powered
         speed, turn, climb = (before + self._rates) * (self.dt / 2)
         midway = states.heading + turn / 2

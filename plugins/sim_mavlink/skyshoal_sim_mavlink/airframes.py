@@ -229,6 +229,8 @@ class Plane(ArduPilotFirmware):
             raise Refusal(
                 f"cannot move at {speed:g} m/s: it does {can.least_speed:g} to {can.top_speed:g}"
             )
+        if yaw_rate:
+            raise Refusal("a plane points where it flies, so it takes no yaw rate")
         start, began = self.position, self.autopilot.now
         lowest = max(min(start.up, self._SAFE_HEIGHT), self.fence.floor)
         while True:

@@ -26,6 +26,8 @@ class Firmware:
     """The mode in which it takes our targets and velocities. Empty if it takes no commands."""
     velocity_lasts = math.inf
     """Seconds after the last velocity at which it stops by itself."""
+    fastest_yaw = math.inf
+    """Radians a second, where we hold it to a limit."""
     retreat_lands = False
     """Whether `retreat` ends with it disarmed."""
     least_commands = 0

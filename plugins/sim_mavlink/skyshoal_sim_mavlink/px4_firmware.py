@@ -75,6 +75,7 @@ class Px4Copter(Multicopter):
         for name in _PARAMETERS:
             _, self.values[name] = yield from self.autopilot.require(name)
         self.velocity_lasts = self.values["COM_OF_LOSS_T"]
+        self.fastest_yaw = math.radians(self.values["MPC_YAWRAUTO_MAX"])
         yield from self.autopilot.wait(_WAIT_FOR_HOME, self._has_home)
 
     def abilities(self) -> Abilities:
@@ -228,7 +229,7 @@ class Px4Copter(Multicopter):
             turn = math.remainder(course - self.autopilot.latest["ATTITUDE"].yaw, math.tau)
             travels = math.hypot(wanted.east, wanted.north) > _FACES_TRAVEL_FROM
             yaw_rate = turn / _TURN_TIME if travels else 0.0
-        most = math.radians(self.values["MPC_YAWRAUTO_MAX"])
+        most = self.fastest_yaw
         return self.velocity_setpoint(wanted, min(max(yaw_rate, -most), most))
 
     def _fly_to(
@@ -241,8 +242,8 @@ class Px4Copter(Multicopter):
         can = self.abilities()
         if not self._guidance:
             heading = self.autopilot.latest["ATTITUDE"].yaw
-            turn_rate = math.radians(self.values["MPC_YAWRAUTO_MAX"])
-            self._guidance = Guidance(self._place_now, self.velocity, heading, can, turn_rate)
+            place = self._place_now
+            self._guidance = Guidance(place, self.velocity, heading, can, self.fastest_yaw)
             self._setpoint = partial(self._follow, self._guidance)
         self._guidance.target = target
         self._guidance.limits = Limits(

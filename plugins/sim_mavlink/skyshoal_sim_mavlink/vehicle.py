@@ -39,7 +39,7 @@ class Vehicle:
         self.dead = self.subscribed = False
         self._raw: deque[Message] = deque()
         self._holder, self._was_armed = Holder.AGENT, False
-        self._told_of_cut = False
+        self._told_of_cut: set[str] = set()
 
     def abilities(self) -> Abilities:
         return attrs.evolve(self.firmware.abilities(), capabilities=(Mavlink.name,))
@@ -69,12 +69,18 @@ class Vehicle:
             self._raw.append(message)
 
     def obey(self, command: Command) -> Task[None]:
-        if command.action == "velocity" and not self._told_of_cut:
+        if command.action == "velocity":
             wanted = Vec3(*command.target)
             if self.firmware.limited(wanted).distance(wanted) > 0.01:
-                self._told_of_cut = True
-                self.warn("a velocity was cut to the vehicle's limits")
+                self._warn_of_cut("a velocity")
+            if abs(command.rate or 0) > self.firmware.fastest_yaw:
+                self._warn_of_cut("a yaw rate")
         return self.firmware.obey(command)
+
+    def _warn_of_cut(self, what: str) -> None:
+        if what not in self._told_of_cut:
+            self._told_of_cut.add(what)
+            self.warn(f"{what} was cut to the vehicle's limits")
 
     def supervise(self) -> None:
         autopilot, authority = self.autopilot, self.authority

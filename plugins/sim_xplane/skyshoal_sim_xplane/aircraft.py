@@ -135,6 +135,8 @@ class Aircraft:
             self._cockpit.move(self.raw or Controls())
         elif not self._faults.get("silent") and not self._faults.get("paused"):
             self._cockpit.move(self.loops.step(self.flight, 1 / self._settings.rate))
+            for what in self.loops.cuts:
+                self._warn(what, f"{what} was cut to the vehicle's limits")
 
     def check(self) -> None:
         connection, timeout = self.connection, self._settings.timeout

@@ -102,6 +102,8 @@ class FixedWing(InnerLoops):
             return 0, -sink, gains.min_speed
         if self.target is None:
             wanted = complex(self.velocity.north, self.velocity.east)
+            self.note_cut("a velocity", wanted, gains.max_speed)
+            self.note_cut("a velocity", self.velocity.up, gains.climb)
             speed = flight.airspeed + abs(wanted) - abs(flight.velocity)
             speed = min(max(speed, gains.min_speed), gains.max_speed)
             climb = clip(self.velocity.up, gains.climb)

@@ -71,11 +71,15 @@ class Helicopter(InnerLoops):
         lags = (gains.speed_lag, gains.climb_lag, gains.turn_lag)
         speed_lag, climb_lag, turn_lag = lags if self.target is None else (_TARGET_LAG,) * 3
         speeding = shorten((velocity - self._model_velocity) / speed_lag, gains.acceleration)
-        self._model_velocity = shorten(self._model_velocity + speeding * dt, gains.max_speed)
         climbing = clip((climb - self._model_climb) / climb_lag, gains.acceleration)
-        self._model_climb = clip(self._model_climb + climbing * dt, gains.climb)
         turning = (turn - self._model_turn) / turn_lag
-        self._model_turn = clip(self._model_turn + turning * dt, gains.turn_rate)
+        velocity = self._model_velocity + speeding * dt
+        climb, turn = self._model_climb + climbing * dt, self._model_turn + turning * dt
+        self.note_cut("a velocity", velocity, gains.max_speed)
+        self.note_cut("a velocity", climb, gains.climb)
+        self.note_cut("a yaw rate", turn, gains.turn_rate)
+        self._model_velocity = shorten(velocity, gains.max_speed)
+        self._model_climb, self._model_turn = clip(climb, gains.climb), clip(turn, gains.turn_rate)
         ahead = turn_between(pose.heading, self._model_heading + self._model_turn * dt)
         self._model_heading = pose.heading + clip(ahead, 0.5)
 

@@ -56,6 +56,8 @@ class InnerLoops(ABC):
         self.velocity = Vec3()
         self.rate: float | None = None
         """The command's speed or yaw rate."""
+        self.cuts: list[str] = []
+        """What of its `velocity` commands has met a limit."""
         self._most_up = self._most_down = math.inf
 
     @abstractmethod
@@ -108,6 +110,10 @@ class InnerLoops(ABC):
             self.target = Vec3(place.imag, place.real, flight.up)
             if action == "land" or flight.pose.height < AIRBORNE:
                 self.phase = Phase.LANDING
+
+    def note_cut(self, what: str, wanted: complex, limit: float) -> None:
+        if self.target is None and abs(wanted) > limit and what not in self.cuts:
+            self.cuts.append(what)
 
     def vertical_limit(self, rise: float, fastest: float) -> float:
         return min(self._most_up if rise > 0 else self._most_down, fastest)
