@@ -40,6 +40,8 @@ class Deliveries:
         """A heap of the keys of `slots`."""
 
     def add(self, outcomes: Outcomes) -> None:
+        if outcomes.packets.block:
+            outcomes.packets.payloads()
         if outcomes.later_ns or outcomes.hops:
             self._add_each_attempt(outcomes)
             return
@@ -47,7 +49,8 @@ class Deliveries:
         slots, all_receivers, end = self.slots, array("H", outcomes.receivers), 0
         arrives = outcomes.reason and outcomes.reason.translate(_IS_ZERO)
         levels = outcomes.rssi_dbm and _levels(np.frombuffer(outcomes.rssi_dbm, np.float32))
-        rows = zip(read_times_and_ids(packets.rows), packets.data, outcomes.counts)  # noqa: B905
+        counts = array("q", outcomes.counts)
+        rows = zip(read_times_and_ids(packets.rows), packets.data, counts)  # noqa: B905
         for (sent_ns, time_ns, packet_id), data, count in rows:
             start, end = end, end + count
             receivers: Sequence[int] | None = None
@@ -100,7 +103,7 @@ class Deliveries:
         (kept,) = wanted.nonzero()
         if not len(kept):
             return
-        of_packet = np.arange(len(rows)).repeat(outcomes.counts).take(kept)
+        of_packet = np.arange(len(rows)).repeat(outcomes.attempts_each()).take(kept)
         arrival = (rows["time_ns"] + outcomes.delay_ns).take(of_packet)
         if outcomes.later_ns:
             arrival += np.frombuffer(outcomes.later_ns, np.int64).take(kept)

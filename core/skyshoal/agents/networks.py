@@ -104,15 +104,15 @@ class HostedNetworks:
     def flush(self) -> None:
         """At the end of a window."""
         for outbox in self._on_bus:
-            if outbox.packets.data:
+            if outbox.packets.rows:
                 packets = outbox.packets.take()
-                self._host.publish(f"sends/{outbox.component}", packets, min(packets.times()))
+                self._host.publish(f"sends/{outbox.component}", packets, packets.span()[0])
 
-    def send_later(self, network: str, packets: Packets) -> None:
-        """For a whole batch, whose packets may be sent after now."""
+    def send_later(self, network: str, packets: Packets, span: tuple[int, int]) -> None:
+        """For a whole batch, whose packets are sent within `span`, which may lie after now."""
         for driver in self._inline:
             if driver.context.ledger.network == network:
-                driver.add(packets)
+                driver.add(packets, span)
                 if self._prompt:
                     self._loop.limit = min(self._loop.limit, driver.due)
                 return

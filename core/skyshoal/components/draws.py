@@ -44,9 +44,8 @@ class Draws:
 
     def lost(self, outcomes: Outcomes) -> bytes:
         """1 for each attempt that is lost, and 0 for the others."""
-        counts = outcomes.counts
-        if len(counts) > _FEW or len(outcomes.receivers) > 2 * _FEW_ATTEMPTS:
-            ids, repeats = outcomes.packets.table()["id"], np.asarray(counts)
+        if len(outcomes.counts) > 8 * _FEW or len(outcomes.receivers) > 2 * _FEW_ATTEMPTS:
+            ids, repeats = outcomes.packets.table()["id"], outcomes.attempts_each()
             source = packet_source(ids)
             draws = _hash(ids.astype(np.uint64) ^ self._keys.take(source)).repeat(repeats)
             limits = self._limits.take(source).repeat(repeats)
@@ -54,7 +53,7 @@ class Draws:
         weights = map(self._weights.__getitem__, array("H", outcomes.receivers))
         lost = bytearray()
         for (_, _, packet), count in zip(
-            read_times_and_ids(outcomes.packets.rows), counts, strict=False
+            read_times_and_ids(outcomes.packets.rows), array("q", outcomes.counts), strict=False
         ):
             sender = packet_source(packet)
             draw, limit = _hash(packet ^ self._key_list[sender]), self._limit_list[sender]
@@ -72,7 +71,7 @@ class Draws:
         the short way round, so it is uniform at every instant. Folded into a delay, it changes
         at most half as fast as time does. A full turn is 2**64, so integers wrap as angles do.
         """
-        rows, counts = outcomes.packets.table(), np.array(outcomes.counts)
+        rows, counts = outcomes.packets.table(), outcomes.attempts_each()
         span = 2 * most_ns
         knot, into = np.divmod(rows["sent_ns"], span)
         of_source = self._of_source.take(flow_source(rows["flow"]))

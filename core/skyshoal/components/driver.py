@@ -98,7 +98,7 @@ class NetworkDriver:
         queue, sends = self.queue, []
         if queue.first_ns <= until_ns:
             queue.release(until_ns)
-        if queue.ready.data and (packets := self._admit(queue.ready.take(), until_ns)).data:
+        if queue.ready.rows and (packets := self._admit(queue.ready.take(), until_ns)).rows:
             if outcomes := network.decide(packets):
                 self._pass_on(outcomes)
             else:
@@ -118,9 +118,9 @@ class NetworkDriver:
         if len(self._unrecorded_rows) > _MOST_UNRECORDED:
             self._record()
 
-    def add(self, packets: Packets) -> None:
+    def add(self, packets: Packets, span: tuple[int, int] | None = None) -> None:
         """Takes packets that are sent now or later."""
-        self.queue.add(packets)
+        self.queue.add(packets, span)
         self.due = min(self.due, self._next_due(None, self.context.time_ns - 1))
 
     def on_background(self, sends: list[Send]) -> None:
@@ -187,7 +187,7 @@ class NetworkDriver:
             self.queue.release(stop.time_ns)
             self._unrecorded_rows += self.queue.ready.rows
             self._record()
-            entry["in_flight"] = self._ledger.in_flight + len(self.queue.ready.data)
+            entry["in_flight"] = self._ledger.in_flight + self.queue.ready.count()
             self._publish("report", Report(networks={self._spec.name: entry}))
 
     def close(self) -> None:

@@ -66,7 +66,7 @@ class Impairments:
         if self.silenced:
             _add_reasons(outcomes, self.off_reason.take(receiver).tobytes())
         if self.range < math.inf:
-            source = flow_source(outcomes.packets.table()["flow"]).repeat(outcomes.counts)
+            source = flow_source(outcomes.packets.table()["flow"]).repeat(outcomes.attempts_each())
             position = self._context.states.position
             offset = position[receiver] - position[source]
             beyond = (offset * offset).sum(axis=1) > self.range**2

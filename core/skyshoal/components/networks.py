@@ -79,7 +79,7 @@ class NetworkRunner(Component):
         super().flush()
 
     def _deliver(self, outcomes: Outcomes) -> None:
-        first_ns = min(outcomes.packets.times()) + outcomes.delay_ns
+        first_ns = outcomes.packets.span()[0] + outcomes.delay_ns
         self.publish("outcomes", outcomes, round_up(first_ns, self._resolution))
 
     def _hand_over_extras(self) -> None:

@@ -40,7 +40,7 @@ class RadioMeter:
         self._count(_SENT, rows["sent_ns"], flow_source(rows["flow"]), rows["size"])
 
     def count_deliveries(self, outcomes: Outcomes) -> None:
-        rows = outcomes.packets.table().repeat(outcomes.counts)
+        rows = outcomes.packets.table().repeat(outcomes.attempts_each())
         receiver = np.frombuffer(outcomes.receivers, np.uint16)
         time_ns = rows["time_ns"] + outcomes.delay_ns
         if outcomes.later_ns:

@@ -12,10 +12,10 @@ class SendQueue:
         """When the next of the others is sent."""
         self._later: list[tuple[int, int, Packets]] = []
 
-    def add(self, packets: Packets) -> None:
-        times = packets.times()
-        first_ns = min(times)
-        self._later.append((first_ns, max(times), packets))
+    def add(self, packets: Packets, span: tuple[int, int] | None = None) -> None:
+        """`span` is that of the packets, if the caller knows it."""
+        first_ns, last_ns = span or packets.span()
+        self._later.append((first_ns, last_ns, packets))
         self.first_ns = min(self.first_ns, first_ns)
 
     def release(self, until_ns: int) -> None:

@@ -1,8 +1,6 @@
 """Turns a network's sends and outcomes into the recording's columns."""
 
-import struct
 from collections.abc import Sequence
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -45,11 +43,9 @@ def _outcome_columns(batches: Sequence[Outcomes]) -> Columns:
     counts, receivers, delays = column("counts"), column("receivers"), column("delay_ns")
     columns = _send_columns(rows)
     alike = len(set(delays)) == 1
-    delay_ns = delays[0] if alike else np.repeat(delays, list(map(len, counts)))
+    delay_ns = delays[0] if alike else np.repeat(delays, [len(each) >> 3 for each in counts])
     columns["time_ns"] = rows["time_ns"] + delay_ns
-    # struct converts Python's integers several times faster than numpy does.
-    packed = struct.pack(f"{len(rows)}I", *chain.from_iterable(counts))
-    columns["count"] = np.frombuffer(packed, np.uint32)
+    columns["count"] = np.frombuffer(b"".join(counts), np.int64).astype(np.uint32)
     columns["receiver"] = np.frombuffer(b"".join(receivers), np.uint16)
     for name, blank in ATTEMPT_BLANKS.items():
         if any(parts := column(name)):

@@ -18,7 +18,7 @@ class McapFile:
         # No chunks and no index: they would grow in memory with the run, and a crash would lose
         # them. Blocks are compressed one by one, which also lets a reader skip topics cheaply.
         self._writer = Writer(self._file, use_chunking=False, index_types=IndexType.NONE)
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
         self._writer.start(profile=f"skyshoal/{FORMAT}")
         self._channels: dict[str, int] = {}
 

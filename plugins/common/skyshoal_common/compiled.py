@@ -10,6 +10,7 @@ Both ways give the same bits, and so the same digest, if a kernel keeps to these
 """
 
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -45,6 +46,11 @@ def always() -> Iterator[None]:
         _always.reset(token)
 
 
+def is_loaded() -> bool:
+    """Whether numba's start has been paid for, so that it is worth using on less."""
+    return "numba" in sys.modules
+
+
 class Runner:
     """Makes one choice for some kernels and the tables that they work on."""
 
@@ -56,6 +62,13 @@ class Runner:
     def function(self, function: F) -> F:
         return _compile(function, self._makes_arrays) if self.compiles else function
 
+    def on_arrays(self, function: F) -> F:
+        """For a kernel that is given arrays in either case, and indexes them `[row, column]`.
+
+        Plain Python gets memoryviews of them, which it reads three times as fast.
+        """
+        return self.function(function) if self.compiles else _on_views(function)  # type: ignore[return-value]
+
     def table(self, array: NDArray[Any]) -> Table:
         """The array itself, or a copy as lists, which plain Python reads five times as fast."""
         return array if self.compiles else array.tolist()
@@ -65,6 +78,13 @@ class Runner:
         if self.compiles:
             return np.array(table)
         return np.fromiter(chain.from_iterable(table), float).reshape(len(table), -1)
+
+
+def _on_views(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        return function(*[each.data if type(each) is np.ndarray else each for each in args])
+
+    return call
 
 
 @functools.cache
@@ -79,6 +99,6 @@ def _compile(function: Callable[..., Any], makes_arrays: bool) -> Any:
     from numba.extending import register_jitable
 
     while _unregistered:
-        register_jitable(error_model="numpy")(_unregistered.pop())
+        register_jitable(error_model="numpy", forceinline=True)(_unregistered.pop())
     options: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": makes_arrays}
     return numba.njit(**options)(function)

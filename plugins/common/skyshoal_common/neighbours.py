@@ -1,45 +1,58 @@
 """Who is within reach of whom, for a swarm that keeps moving."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-_HANDFUL = 30
-"""Up to this many members, watching every pair costs less than choosing which to watch."""
+from skyshoal_common import compiled, neighbour_search
+
+Floats = NDArray[np.float64]
+
+_HANDFUL = 12
+"""Up to this many members, numpy compares all pairs as fast as anything."""
 _FEW = 400
-"""Up to this many members, comparing all pairs costs less than importing scipy."""
-_MOST_PAIRS = 20_000_000
+"""Up to this many members, comparing all pairs costs less than loading numba."""
+_MOST_CANDIDATES = 40_000_000
 _SCANS = 8
 _MOVES_BETWEEN_SCANS = 32
-_MARGIN = 0.1
+_MARGIN = 0.2
+_NO_FLAGS = np.zeros(0, bool)
 
 
 class Neighbours(dict[int, bytes]):
     """Maps a vehicle to the ids in its reach, ascending, as uint16 bytes. Filled as it is asked.
 
-    A few questions between moves are answered by scanning. For more, all answers are made at once
-    from the pairs near the edge of reach, a list that is renewed when vehicles use up its margin.
+    A few questions between moves are answered one by one. For more, all answers are made at once.
     """
 
     def __init__(
-        self, members: Sequence[int], positions: NDArray[np.float64], reach: NDArray[np.float64]
+        self,
+        members: Sequence[int],
+        positions: Floats,
+        reach: Floats,
+        unicast_reach: Floats | None = None,
+        replicas: NDArray[np.int64] | None = None,
     ) -> None:
-        """`positions` has a row for each vehicle id, and is read after each `moved`. `reach` has
-        an entry for each member, and may be infinite."""
-        self._rows, self._ids = np.array(members, np.intp), np.array(members, np.uint16)
-        self._index = {vehicle: index for index, vehicle in enumerate(members)}
-        self._axes, self._reach = positions.T, reach
-        self._limits = reach * reach
-        self._everyone: bytes | None = self._ids.tobytes() if np.isinf(reach).all() else None
-        self._margin = (_MARGIN if len(members) > _FEW else 2 * _MARGIN) * reach.max(initial=0.0)
-        self._anchor: NDArray[np.float64] | None = None
-        self._too_dense = bool(np.isinf(self._margin))
+        """The arrays have an entry for each vehicle id, and the last two are those of `Index`.
+
+        `positions` is read after each `moved`. A reach may be infinite.
+        """
+        self._members, self._ids = sorted(members), np.array(sorted(members), np.uint16)
+        self._places = {vehicle: place for place, vehicle in enumerate(self._members)}
+        self._axes, self._limits = positions.T, np.square(reach.take(self._ids))[:, None]
+        self._everyone = self._ids.tobytes() if np.isinf(self._limits).all() else None
+        many = len(members) > (_HANDFUL if compiled.is_loaded() else _FEW)
+        runner = compiled.Runner(compile=many or replicas is not None)
+        self.index: Index | None = None
+        """Where numba is worth its start."""
+        if runner.compiles:
+            self.index = Index(self._ids, positions, reach, unicast_reach, replicas)
         self._moves = 0
         self._answers: list[bytes] = []
-        self._verdicts: bytes | None = None
-        """On the edge pairs, when the answers were made."""
+        self._verdicts = b""
+        """On all pairs, when the answers were made."""
         self.moved()
 
     def moved(self) -> None:
@@ -47,75 +60,106 @@ class Neighbours(dict[int, bytes]):
         # Once all answers are there, questions cannot be counted, so scanning gets a new try.
         still_many = len(self) > _SCANS and self._moves % _MOVES_BETWEEN_SCANS
         self._scans_left = 0 if still_many or len(self._ids) <= _HANDFUL else _SCANS
-        self._points: NDArray[np.float64] | None = None
+        if self.index:
+            self.index.is_stale = True
         self.clear()
 
     def __missing__(self, vehicle: int) -> bytes:
-        index = self._index[vehicle]
+        place = self._places[vehicle]
         if self._everyone is not None:
-            return self._everyone[: 2 * index] + self._everyone[2 * index + 2 :]
-        if self._points is None:
-            self._points = self._axes.take(self._rows, 1)
-        if not self._scans_left and not self._too_dense:
-            self._answer_all(self._points)
-            return self[vehicle]
-        self._scans_left -= 1
-        near = _squared(self._points - self._points[:, index, None]) <= self._limits[index]
-        near[index] = False
-        found: bytes = self._ids[near].tobytes()
-        return found
+            return self._everyone[: 2 * place] + self._everyone[2 * place + 2 :]
+        if self._scans_left or (self.index and self.index.too_dense):
+            self._scans_left = max(self._scans_left - 1, 0)
+            return self._answer(place, place + 1)[0]
+        self.update(zip(self._members, self._answer(0, len(self._ids)), strict=True))
+        return self[vehicle]
 
-    def _answer_all(self, points: NDArray[np.float64]) -> None:
-        if self._anchor is None or (
-            len(self._ids) > _HANDFUL
-            and 4 * _squared(points - self._anchor).max() > self._margin**2
-        ):
-            self._find_candidates(points)
-            if self._too_dense:
-                return
-        offsets = points.take(self._edge_others, 1)
-        offsets -= points.take(self._edge_ones, 1)
-        inside = _squared(offsets) <= self._edge_limits
-        if (verdicts := inside.tobytes()) != self._verdicts:
-            self._verdicts, self._near[self._edge] = verdicts, inside
-            (near,) = self._near.nonzero()
-            table = self._other_ids.take(near).tobytes()
-            starts = (2 * near.searchsorted(self._bounds)).tolist()
-            self._answers = [table[start:end] for start, end in pairwise(starts)]
-        self.update(zip(self._index, self._answers, strict=True))
+    def _answer(self, first: int, last: int) -> list[bytes]:
+        """For the members between two places."""
+        if self.index:
+            counts, receivers = self.index.receivers(self._ids[first:last].astype(np.uint32))
+            return _split(receivers, counts)
+        points = self._axes.take(self._ids, 1)
+        offsets = points[:, None] - points[:, first:last, None]
+        offsets *= offsets
+        near = offsets[0] + offsets[1] + offsets[2] <= self._limits[first:last]
+        near.flat[first :: len(self._ids) + 1] = False
+        if (verdicts := near.tobytes()) != self._verdicts:
+            receivers = self._ids.take(near.nonzero()[1]).tobytes()
+            self._verdicts, self._answers = verdicts, _split(receivers, near.sum(axis=1))
+        return self._answers
 
-    def _find_candidates(self, points: NDArray[np.float64]) -> None:
-        size = len(self._ids)
-        margin = self._margin * (1 + 1e-6) if size > _HANDFUL else np.inf
-        radius = self._reach.max() + margin
-        if size <= _FEW:
-            close = _squared(points[:, :, None] - points[:, None, :]) <= radius * radius
-            np.fill_diagonal(close, False)
-            ones, others = close.nonzero()
+
+def _split(receivers: bytes, counts: NDArray[np.int64]) -> list[bytes]:
+    ends = accumulate((2 * counts).tolist(), initial=0)
+    return [receivers[start:end] for start, end in pairwise(ends)]
+
+
+class Index:
+    """Keeps a list of candidates for each member, which is renewed when they use up its margin."""
+
+    def __init__(
+        self,
+        members: NDArray[np.uint16],
+        positions: Floats,
+        reach: Floats,
+        unicast_reach: Floats | None,
+        replicas: NDArray[np.int64] | None,
+    ) -> None:
+        """With no `unicast_reach`, every unicast arrives. `replicas` has each vehicle's: those of
+        one are each other's candidates for good, and meet no others."""
+        self._list_candidates = compiled.Runner(True).function(neighbour_search.list_candidates)
+        runner = compiled.Runner(True, makes_arrays=False)
+        self._copy_points = runner.function(neighbour_search.copy_points)
+        self._list_receivers = runner.function(neighbour_search.list_receivers)
+        self._members, self._positions = members, positions
+        self._points, self._anchors = np.zeros((2, len(positions), 3))
+        self._limits = np.full((len(positions), 2), np.inf)
+        self._limits[:, 0] = reach * reach
+        if unicast_reach is not None:
+            self._limits[:, 1] = unicast_reach * unicast_reach
+        self._radius = (1 + _MARGIN) * reach.take(members).max()
+        # Two vehicles may each use half of the margin. A little is left for rounding.
+        self._slack = (0.499 * _MARGIN * reach.take(members).max()) ** 2
+        self._spans = np.zeros((len(positions), 2), np.uint32)
+        self._candidates, self._receivers = np.empty((2, 64 * len(members)), np.uint16)
+        self.is_stale = self.too_dense = False
+        self._copy_points(positions, members, self._anchors, self._points)
+        if replicas is None:
+            self._renew()
         else:
-            from scipy.spatial import cKDTree
+            self._keep_to(replicas.take(members))
+        self.receivers(np.zeros(0, np.uint32))  # loads the code before the clock starts
 
-            tree = cKDTree(points.T)
-            if self._anchor is None and size * size > _MOST_PAIRS:
-                self._too_dense = tree.count_neighbors(tree, radius) > _MOST_PAIRS
-                if self._too_dense:
-                    return
-            low, high = tree.query_pairs(radius, output_type="ndarray").T.astype(np.uint32)
-            pairs = np.concatenate([low << 16 | high, high << 16 | low])
-            pairs.sort()
-            ones, others = (pairs >> 16).astype(np.intp), (pairs & 0xFFFF).astype(np.intp)
-            self._too_dense = len(pairs) > _MOST_PAIRS
-        self._anchor, self._other_ids = points, self._ids[others]
-        self._bounds = ones.searchsorted(np.arange(size + 1))
-        distance = np.sqrt(_squared(points.take(others, 1) - points.take(ones, 1)))
-        self._near = distance < self._reach[ones] - margin
-        (self._edge,) = (~self._near).nonzero()
-        self._edge_ones, self._edge_others = ones[self._edge], others[self._edge]
-        self._edge_limits = self._limits[self._edge_ones]
-        self._verdicts = None
+    def receivers(
+        self, flows: NDArray[np.uint32], unheard: NDArray[np.bool_] = _NO_FLAGS
+    ) -> tuple[NDArray[np.int64], bytes]:
+        """How many receivers each flow has, and all of them. See `list_receivers`."""
+        if self.is_stale:
+            self.is_stale = False
+            moved = self._copy_points(self._positions, self._members, self._anchors, self._points)
+            if moved > self._slack:
+                self._renew()
+        counts = np.empty(len(flows), np.int64)
+        known = self._points, self._limits, self._spans, self._candidates
+        while (found := self._list_receivers(*known, flows, counts, self._receivers, unheard)) < 0:
+            self._receivers = np.empty(2 * len(self._receivers), np.uint16)
+        return counts, self._receivers[:found].tobytes()
 
+    def _renew(self) -> None:
+        self._anchors[...] = self._points
+        while self._radius < np.inf and len(self._candidates) <= _MOST_CANDIDATES:
+            lists = self._spans, self._candidates
+            if self._list_candidates(self._points, self._members, self._radius, *lists):
+                return
+            self._candidates = np.empty(2 * len(self._candidates), np.uint16)
+        self.too_dense = True
+        self._keep_to(np.zeros(len(self._members), np.int64))
 
-def _squared(offsets: NDArray[np.float64]) -> NDArray[np.float64]:
-    offsets *= offsets
-    squared: NDArray[np.float64] = offsets[0] + offsets[1] + offsets[2]
-    return squared
+    def _keep_to(self, groups: NDArray[np.int64]) -> None:
+        """From now on, a member's candidates are all those of its group."""
+        order = groups.argsort(kind="stable")
+        self._candidates, self._slack = self._members.take(order), np.inf
+        for column, side in enumerate(("left", "right")):
+            ends = groups.take(order).searchsorted(groups, side)  # type: ignore[call-overload]
+            self._spans[self._members, column] = ends

@@ -9,15 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyshoal.backend import SECOND, Network, Outcomes, Packets, Send, SettingError, packet_source
-from skyshoal.packets import flow_destination
+from skyshoal.errors import BackendError
+from skyshoal.packets import count_ids, flow_destination, flow_source
 from skyshoal.scenario import NetworkSpec, Plan
+from skyshoal_common.neighbours import Index
 from skyshoal_common.paths import Ids, antennas
 from skyshoal_common.propagation import check_propagation
 from skyshoal_net_link.load import LoadWatch
 from skyshoal_net_link.reach import InReach, as_bytes, listed_links
-from skyshoal_net_link.replicas import InReplica
 from skyshoal_net_link.settings import LinkSettings
 from skyshoal_net_link.signals import Signals
+
+_MANY = 12
+"""From this many packets on, a batch is looked up as an array."""
 
 
 class Link(Network[LinkSettings]):
@@ -73,10 +77,11 @@ class Link(Network[LinkSettings]):
             self._signals or self._blocks or settings.bit_error_rate or self._links is not None
         )
         unicast_reach = None if self._by_attempt or np.isinf(reach).all() else reach
-        self._in_reach = InReach(spec.members, context.states.position, reach, unicast_reach)
-        self._in_replica = None
-        if replicas := context.plan.replicas:
-            self._in_replica = InReplica(replicas, spec.members, context.states.position, reach)
+        self._replicas = context.plan.replicas.index if context.plan.replicas else None
+        self._in_reach = InReach(
+            spec.members, context.states.position, reach, unicast_reach, self._replicas
+        )
+        self._index = self._in_reach.index if self._links is None else None
         self._receivers = self._in_reach if self._links is None else listed_links(self._links)
         self._positions = context.states.position.copy()  # unbroken, which `take` needs for speed
 
@@ -154,25 +159,32 @@ class Link(Network[LinkSettings]):
         self.ledger.settle_with(self._judge, leaving)
 
     def _judge(self, packets: Packets) -> Outcomes:
-        if self._in_replica:
-            out_of_range = self.ledger.code("out_of_range")
-            counts, receivers, reason = self._in_replica.attempts(packets, out_of_range)
+        count = packets.count()
+        if self._replicas is not None:
+            _check_replicas(packets, self._replicas)
         else:
-            counts, receivers, reason = self._attempts(packets)
-        outcomes = Outcomes(self.spec.name, packets, counts, receivers, b"", reason)
+            self._load.skip -= count
+            if self._load.skip < 0:
+                self._load.sample(packets)
+        if self._index and (count >= _MANY or self._replicas is not None):
+            outcomes = self._look_up_all(packets, self._index)
+        else:
+            flows = packets.flows()
+            ids = list(map(self._receivers.__getitem__, flows))
+            reason = self._drop_unheard(flows, ids) if b"" in ids else b""
+            outcomes = Outcomes(self.spec.name, packets, count_ids(ids), b"".join(ids), b"", reason)
         if self._by_attempt:
             self._judge_attempts(outcomes)
         return outcomes
 
-    def _attempts(self, packets: Packets) -> tuple[list[int], bytes, bytes]:
-        """The columns `counts`, `receivers` and `reason` of the packets' outcomes."""
-        self._load.skip -= len(packets.data)
-        if self._load.skip < 0:
-            self._load.sample(packets)
-        flows = packets.flows()
-        receivers = list(map(self._receivers.__getitem__, flows))
-        reason = self._drop_unheard(flows, receivers) if b"" in receivers else b""
-        return [len(ids) >> 1 for ids in receivers], b"".join(receivers), reason
+    def _look_up_all(self, packets: Packets, index: Index) -> Outcomes:
+        unheard = np.empty(packets.count(), bool)
+        counts, receivers = index.receivers(packets.table()["flow"].copy(), unheard)
+        outcomes = Outcomes(self.spec.name, packets, counts.tobytes(), receivers)
+        if 1 in unheard.tobytes():
+            codes = unheard * np.uint8(self.ledger.code("out_of_range"))
+            outcomes.reason = codes.repeat(counts).tobytes()
+        return outcomes
 
     def _drop_unheard(self, flows: Sequence[int], receivers: list[bytes]) -> bytes:
         """Gives each packet that nobody can hear one attempt. Returns the column `reason`."""
@@ -189,7 +201,7 @@ class Link(Network[LinkSettings]):
 
     def _judge_attempts(self, outcomes: Outcomes) -> None:
         settings, positions = self.spec.settings, self._positions
-        rows, counts = outcomes.packets.table(), np.array(outcomes.counts)
+        rows, counts = outcomes.packets.table(), outcomes.attempts_each()
         receiver = np.frombuffer(outcomes.receivers, np.uint16)
         packet = rows["id"].repeat(counts)
         source, key = packet_source(packet), packet << 16 | receiver
@@ -218,3 +230,15 @@ class Link(Network[LinkSettings]):
             rssi = None if rssi is None else np.where(unheard, np.nan, rssi)
         outcomes.reason = reason.tobytes() if reason.any() else b""
         outcomes.rssi_dbm = b"" if rssi is None else rssi.astype(np.float32).tobytes()
+
+
+def _check_replicas(packets: Packets, replicas: NDArray[np.int64]) -> None:
+    flows = packets.table()["flow"]
+    if not flow_destination(flows.item(flows.argmax())):
+        return
+    source, to = flow_source(flows), flow_destination(flows)
+    if (astray := (to > 0) & (replicas.take(to) != replicas.take(source))).any():
+        raise BackendError(
+            f"vehicle {source[astray][0]} sent to vehicle {to[astray][0]}, which is in another "
+            "world of the batch. Take ids from the packets that a vehicle has heard."
+        )

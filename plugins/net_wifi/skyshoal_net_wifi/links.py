@@ -41,7 +41,7 @@ class Links:
         self._added, self._weakest = added, linear(radio.floor_dbm - _FADING_MARGIN_DB * fades)
         weakest = self._weakest * (linear(-added.most_gain_db) if added else 1)
         reach = min(max_range, horizon(radio, weakest / self._power))
-        self._neighbours = Neighbours(members, positions, np.full(len(members), reach))
+        self._neighbours = Neighbours(members, positions, np.full(len(positions), reach))
         self.table = np.empty(0, LINK)
         self._forget()
 

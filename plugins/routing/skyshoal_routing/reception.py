@@ -159,7 +159,7 @@ def _by_time(outcomes: Outcomes) -> Iterator[tuple[Send, int, list[Attempt]]]:
     later_ns, end = array("q", outcomes.later_ns), 0
     packets = outcomes.packets
     for frame, time_ns, count in zip(
-        packets.sends(), packets.times(), outcomes.counts, strict=True
+        packets.sends(), packets.times(), array("q", outcomes.counts), strict=True
     ):
         start, end, time_ns = end, end + count, time_ns + outcomes.delay_ns
         if later_ns:

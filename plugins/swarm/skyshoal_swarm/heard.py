@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyshoal.backend import SECOND
+from skyshoal.backend import SECOND, packet_source
 from skyshoal_common.compiled import Runner
 from skyshoal_swarm import tables
 from skyshoal_swarm.latest import Entries
@@ -42,10 +42,6 @@ class Heard:
         """The row of the vehicle that heard it."""
         self._entries, self._now_ns, self._like = entries, now_ns, like
         self._position, self._runner = position, runner
-        # These tables are rewritten as packets arrive, so they are read at once.
-        self._packet = entries.packets.take(entries.place)
-        self.rssi_dbm = entries.levels.take(entries.place)
-        """NaN on a network that gives none."""
 
     def __len__(self) -> int:
         return len(self.receiver)
@@ -53,18 +49,23 @@ class Heard:
     @cached_property
     def source(self) -> NDArray[np.int64]:
         """The sender's id."""
-        return self._entries.place // int(self._entries.packets.shape[1])
+        return self._sources(self._entries.packet)
+
+    @cached_property
+    def rssi_dbm(self) -> NDArray[np.float32]:
+        """NaN on a network that gives none."""
+        levels = self._entries.levels
+        return levels if len(levels) else np.full(len(self), np.nan, np.float32)
 
     @cached_property
     def age(self) -> NDArray[np.float64]:
         """Seconds since the packet was sent."""
-        return (self._now_ns - self._entries.sent_ns.take(self._packet)) / SECOND
+        return self._ages(self._entries.packet)
 
     @cached_property
     def data(self) -> NDArray[Any]:
         """The payloads, a row an entry."""
-        raw = self._entries.data.take(self._packet, axis=0)
-        return raw.view(self._like.dtype).reshape(len(raw), *self._like.shape)
+        return self._payloads(self._entries.packet)
 
     @cached_property
     def count(self) -> NDArray[np.int64]:
@@ -91,21 +92,29 @@ class Heard:
         distance = self._distance() if distance is None else np.asarray(distance, float)
         if distance.shape != (len(self),):
             raise ValueError(f"need {len(self)} distances, one an entry, not {distance.shape}")
-        chosen = np.full((len(self._position), k), -1)
-        self._runner.function(tables.choose_nearest)(self.receiver, distance, chosen)
-        known = chosen >= 0
-        entry = chosen[known]
+        shape, entries = (len(self._position), k), self._entries
+        packets, distances = np.zeros(shape, np.uint32), np.zeros(shape)
+        choose = self._runner.on_arrays(tables.choose_nearest)
+        choose(entries.row, entries.packet, distance, packets, distances)
+        known = packets.astype(bool)  # the store's first packet is a blank one
+        ages = self._ages(packets) * known
+        return Nearest(known, self._sources(packets), ages, distances, self._payloads(packets))
 
-        def arranged(column: NDArray[Any]) -> NDArray[Any]:
-            table = np.zeros((*known.shape, *column.shape[1:]), column.dtype)
-            table[known] = column.take(entry, axis=0)
-            return table
+    def _sources(self, packets: NDArray[np.uint32]) -> NDArray[np.int64]:
+        sources: NDArray[np.int64] = packet_source(self._entries.ids.take(packets))
+        return sources
 
-        return Nearest(known, *map(arranged, (self.source, self.age, distance, self.data)))
+    def _ages(self, packets: NDArray[np.uint32]) -> NDArray[np.float64]:
+        return (self._now_ns - self._entries.sent_ns.take(packets)) / SECOND
+
+    def _payloads(self, packets: NDArray[np.uint32]) -> NDArray[Any]:
+        raw = self._entries.data.take(packets, axis=0)
+        return np.ndarray(packets.shape + self._like.shape, self._like.dtype, raw)
 
     def _distance(self) -> NDArray[np.float64]:
         if self._like.ndim != 1 or len(self._like) < 3 or self._like.dtype.kind != "f":
             raise ValueError("these payloads do not begin with a position, so give `distance`")
-        offset = self.data[:, :3] - self._position.take(self.receiver, axis=0)
-        distance: NDArray[np.float64] = np.sqrt(np.einsum("ij,ij->i", offset, offset))
+        said = self._payloads(self._entries.packet).astype(float, copy=False)
+        distance = np.empty(len(said))
+        self._runner.on_arrays(tables.measure)(self._entries.row, self._position, said, distance)
         return distance

@@ -3,142 +3,121 @@
 import math
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from skyshoal.backend import Outcomes, packet_source
+from skyshoal.backend import Outcomes
 from skyshoal_common.compiled import Runner
 from skyshoal_swarm import tables
 
-_NO_LEVELS = np.zeros(0, np.float32)
 _FIRST_WIDTH = 8
+_NO_DELAYS, _NO_REASONS, _NO_LEVELS = (np.frombuffer(b"", kind) for kind in ("i8", "u1", "f4"))
 
 
 class Entries(NamedTuple):
-    """Some entries of a `Latest`. The last three are its own arrays, which `packet` indexes."""
+    """Some entries of a `Latest`. The last three are its store, which `packet` indexes."""
 
     row: NDArray[np.int32]
-    place: NDArray[np.int64]
-    packets: NDArray[np.int32]
+    packet: NDArray[np.uint32]
     levels: NDArray[np.float32]
-    sent_ns: NDArray[np.int64]
-    data: NDArray[np.uint8]
-
-
-class _Batch(NamedTuple):
-    """Outcomes of which some have not yet arrived."""
-
+    """Empty if no packet had one."""
     ids: NDArray[np.int64]
     sent_ns: NDArray[np.int64]
     data: NDArray[np.uint8]
-    counts: NDArray[np.int64]
-    receivers: NDArray[np.uint16]
-    levels: NDArray[np.float32]
-    waiting: NDArray[np.bool_]
-    """For each attempt."""
-    arrival_ns: NDArray[np.int64]
-    """For each attempt if they differ within a packet, or else for each packet."""
+
+
+@attrs.define
+class _Batch:
+    """Outcomes of which some have yet to be entered."""
+
+    first_stored: int
+    count: int
+    outcomes: tuple[Any, ...]
+    """As `tables.enter` takes them."""
+    entered_ns: int = -1
+    next_ns: int = 0
 
 
 class Latest:
     """For the packets of one size, whose payloads so fit one array."""
 
-    def __init__(self, ids: int, size: int, runner: Runner) -> None:
-        self._enter, self._select = runner.function(tables.enter), runner.function(tables.select)
-        self._lengths = np.zeros(ids, np.int32)
+    def __init__(self, is_hosted: NDArray[np.bool_], size: int, runner: Runner) -> None:
+        """`is_hosted` has an entry for each vehicle id."""
+        self._enter, self._select = runner.on_arrays(tables.enter), runner.on_arrays(tables.select)
+        ids = len(is_hosted)
+        self._lengths = np.zeros(ids, np.uint32)
         self._receivers = np.zeros((ids, _FIRST_WIDTH), np.uint16)
-        self._packets = np.zeros((ids, _FIRST_WIDTH), np.int32)
+        self._packets = np.zeros((ids, _FIRST_WIDTH), np.uint32)
         """Rows of the store, which holds each packet once for all who heard it."""
-        self._levels = np.full((ids, _FIRST_WIDTH), np.nan, np.float32)
-        self._stored = 0
-        self._ids, self._sent_ns = np.zeros((2, 0), np.int64)
-        self._data = np.zeros((0, size), np.uint8)
+        self._levels = np.zeros((0, _FIRST_WIDTH), np.float32)
+        """It has rows from the first packet with a level on."""
+        self._by_id = np.zeros(ids, np.int64), np.zeros(ids, np.uint16), is_hosted
+        """Each sender's newest packet, room for the loop's notes, and who is hosted."""
+        self._stored = 1  # the first is a blank
+        self._ids, self._sent_ns = np.zeros((2, 1), np.int64)
+        self._data = np.zeros((1, size), np.uint8)
         self._waiting: list[_Batch] = []
+        self._room = 16
+        """For the entries that `since` lists."""
 
-    def add(self, outcomes: Outcomes, is_hosted: NDArray[np.bool_] | None) -> None:
-        """`is_hosted` is None if every vehicle is."""
-        rows, counts = outcomes.packets.table(), np.array(outcomes.counts)
-        receivers = np.frombuffer(outcomes.receivers, np.uint16)
-        waiting = np.ones(len(receivers), bool) if is_hosted is None else is_hosted.take(receivers)
-        if outcomes.reason:
-            waiting &= np.frombuffer(outcomes.reason, np.uint8) == 0
-        arrival_ns, sent_ns = rows["time_ns"] + outcomes.delay_ns, rows["sent_ns"]
-        if outcomes.later_ns:
-            arrival_ns = arrival_ns.repeat(counts) + np.frombuffer(outcomes.later_ns, np.int64)
-            sent_ns = sent_ns.repeat(counts)
-        data = np.frombuffer(b"".join(outcomes.packets.data), np.uint8)
-        self._waiting.append(
-            _Batch(
-                rows["id"],
-                rows["sent_ns"],
-                data.reshape(len(rows), self._data.shape[1]),
-                counts,
-                receivers,
-                np.frombuffer(outcomes.rssi_dbm, np.float32) if outcomes.rssi_dbm else _NO_LEVELS,
-                waiting,
-                np.maximum(arrival_ns, sent_ns + 1),
-            )
+    def add(self, outcomes: Outcomes) -> None:
+        packets = outcomes.packets
+        rows = packets.table()
+        if self._stored + len(rows) > len(self._ids):
+            self._make_room(len(rows))
+        first, last = self._stored, self._stored + len(rows)
+        self._ids[first:last], self._sent_ns[first:last] = rows["id"], rows["sent_ns"]
+        self._data[first:last].data.cast("B")[:] = packets.block or b"".join(packets.data)
+        self._stored = last
+        if outcomes.rssi_dbm and not len(self._levels):
+            self._levels = np.full(self._packets.shape, np.nan, np.float32)
+        columns = (
+            outcomes.delay_ns,
+            rows["time_ns"].copy(),
+            outcomes.attempts_each(),
+            np.frombuffer(outcomes.receivers, np.uint16),
+            np.frombuffer(outcomes.later_ns, np.int64) if outcomes.later_ns else _NO_DELAYS,
+            np.frombuffer(outcomes.reason, np.uint8) if outcomes.reason else _NO_REASONS,
+            np.frombuffer(outcomes.rssi_dbm, np.float32) if outcomes.rssi_dbm else _NO_LEVELS,
         )
+        self._waiting.append(_Batch(first, len(rows), columns))
 
     def advance(self, now_ns: int) -> None:
         """Enters the packets that have arrived by then."""
-        batches, self._waiting = self._waiting, []
-        for batch in batches:
-            arrived = batch.arrival_ns <= now_ns
-            if arrived.all():
-                self._store_and_enter(batch, batch.waiting)
-            elif not arrived.any():
-                self._waiting.append(batch)
-            else:
-                self._enter_some(batch, arrived)
+        for batch in self._waiting:
+            if batch.next_ns <= now_ns:
+                while (next_ns := self._enter_batch(batch, now_ns)) == tables.NO_ROOM:
+                    self._widen()
+                batch.entered_ns, batch.next_ns = now_ns, max(next_ns, now_ns + 1)
+        self._waiting = [batch for batch in self._waiting if batch.next_ns != tables.ALL_ENTERED]
 
-    def since(self, sent_ns: float, row_of: NDArray[np.int32]) -> Entries:
+    def since(self, sent_ns: int, row_of: NDArray[np.int32]) -> Entries:
         """The entries sent at or after a time, whose receivers have a row."""
-        room = int(self._lengths.sum()) + 1
-        rows, places = np.empty(room, np.int32), np.empty(room, np.int64)
-        fresh = self._sent_ns[: self._stored] >= sent_ns
-        table = self._lengths, self._receivers, self._packets
-        found = self._select(*table, fresh, row_of, rows, places)
-        return Entries(
-            rows[:found], places[:found], self._packets, self._levels, self._sent_ns, self._data
-        )
+        table = self._lengths, self._receivers, self._packets, self._levels, self._sent_ns
+        while True:
+            rows, packets = np.empty(self._room, np.int32), np.empty(self._room, np.uint32)
+            levels = np.empty(self._room if len(self._levels) else 0, np.float32)
+            found = self._select(*table, sent_ns, row_of, rows, packets, levels)
+            if found != tables.NO_ROOM:
+                store = self._ids, self._sent_ns, self._data
+                return Entries(rows[:found], packets[:found], levels[:found], *store)
+            self._room = int(self._lengths.sum()) * 5 // 4 + 1
 
-    def _enter_some(self, batch: _Batch, arrived: NDArray[np.bool_]) -> None:
-        """Keeps just the packets that are still on their way to someone."""
-        by_attempt = len(arrived) != len(batch.counts)
-        if by_attempt:
-            unfinished = ~np.logical_and.reduceat(arrived, batch.counts.cumsum() - batch.counts)
-        else:
-            unfinished, arrived = ~arrived, arrived.repeat(batch.counts)
-        self._store_and_enter(batch, batch.waiting & arrived)
-        (kept,) = unfinished.nonzero()
-        (attempts,) = unfinished.repeat(batch.counts).nonzero()
-        self._waiting.append(
-            _Batch(
-                batch.ids.take(kept),
-                batch.sent_ns.take(kept),
-                batch.data.take(kept, axis=0),
-                batch.counts.take(kept),
-                batch.receivers.take(attempts),
-                batch.levels.take(attempts) if len(batch.levels) else _NO_LEVELS,
-                batch.waiting.take(attempts),
-                batch.arrival_ns.take(attempts if by_attempt else kept),
-            )
+    def _enter_batch(self, batch: _Batch, now_ns: int) -> int:
+        return self._enter(
+            self._lengths,
+            self._receivers,
+            self._packets,
+            self._levels,
+            *self._by_id,
+            self._ids,
+            self._sent_ns,
+            batch.first_stored,
+            batch.entered_ns,
+            now_ns,
+            *batch.outcomes,
         )
-
-    def _store_and_enter(self, batch: _Batch, due: NDArray[np.bool_]) -> None:
-        count = len(batch.ids)
-        if self._stored + count > len(self._ids):
-            self._make_room(count)
-        first, self._stored = self._stored, self._stored + count
-        self._ids[first : self._stored] = batch.ids
-        self._sent_ns[first : self._stored] = batch.sent_ns
-        self._data[first : self._stored] = batch.data
-        attempts = packet_source(batch.ids), batch.counts, batch.receivers, batch.levels, due
-        while not self._enter(
-            self._lengths, self._receivers, self._packets, self._levels, self._ids, first, *attempts
-        ):
-            self._widen()
 
     def _widen(self) -> None:
         more = ((0, 0), (0, math.ceil(self._receivers.shape[1] / 2)))
@@ -146,21 +125,23 @@ class Latest:
         self._levels = np.pad(self._levels, more, constant_values=np.nan)
 
     def _make_room(self, count: int) -> None:
-        """Moves the packets that are still someone's latest into a new store."""
-        in_use = np.arange(self._packets.shape[1]) < self._lengths[:, None]
-        is_live = np.zeros(len(self._ids) + 1, bool)
-        is_live[self._packets[in_use]] = True
-        self._packets = (is_live.cumsum(dtype=np.int32) - is_live).take(self._packets) * in_use
+        """Moves the packets that are on their way or someone's latest into a new store."""
+        is_live = np.zeros(len(self._ids), bool)
+        is_live[0] = is_live[self._packets] = True  # unused places hold the blank
+        for batch in self._waiting:
+            is_live[batch.first_stored : batch.first_stored + batch.count] = True
+        new_place = is_live.cumsum(dtype=np.uint32) - np.uint32(1)
+        self._packets = new_place.take(self._packets)
+        for batch in self._waiting:
+            batch.first_stored = new_place.item(batch.first_stored)
         (live,) = is_live.nonzero()
-        self._stored, size = len(live), 2 * len(live) + 16 * count + 256
+        # Going through the table should cost little beside the packets that fill the new room.
+        spare = max(16 * count, 8 * self._packets.nbytes // (16 + self._data.shape[1]))
+        self._stored, size = len(live), 2 * len(live) + spare + 256
 
         def moved(column: NDArray[Any]) -> NDArray[Any]:
             new = np.empty((size, *column.shape[1:]), column.dtype)
             new[: len(live)] = column.take(live, axis=0)
             return new
 
-        self._ids, self._sent_ns, self._data = (
-            moved(self._ids),
-            moved(self._sent_ns),
-            moved(self._data),
-        )
+        self._ids, self._sent_ns, self._data = map(moved, (self._ids, self._sent_ns, self._data))

@@ -1,26 +1,30 @@
 """A swarm's sends: arrays become packets, with no Python for each."""
 
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyshoal.backend import BROADCAST, packet_id
+from skyshoal.backend import packet_id
 from skyshoal.errors import suggest
 from skyshoal.hosting import Services
-from skyshoal.packets import PACKET_COLUMNS, Packets, flow_of
+from skyshoal.packets import PACKET_COLUMNS, Packets
+from skyshoal_common.compiled import Runner, Table, kernel
+from skyshoal_swarm.checksums import Checksums
+
+_EVERYONE = np.zeros(0, np.int64)
 
 
 class Radios:
     def __init__(
-        self, host: Services, ids: NDArray[np.int64], phases_ns: NDArray[np.int64]
+        self, host: Services, ids: NDArray[np.int64], phases_ns: NDArray[np.int64], runner: Runner
     ) -> None:
         self.like: NDArray[Any] | None = None
         """A row of what was last sent, which says how to read what is heard."""
         self.networks = host.plan.vehicle(int(ids[0])).networks
         self._host, self._ids, self._phases_ns = host, ids, phases_ns
         self._last_id = packet_id(ids, 0)
+        self._describe, self._checksums = runner.on_arrays(_describe), Checksums(runner)
         everyone = np.arange(len(host.ids) + 1)
         self._is_on = {
             name: np.isin(everyone, host.plan.networks[name].members) for name in self.networks
@@ -30,7 +34,7 @@ class Radios:
         names = self._networks(network)
         payloads = self._payloads(rows, data, names)
         for name in names:
-            self._queue(name, rows, BROADCAST, payloads)
+            self._queue(name, rows, _EVERYONE, payloads)
 
     def send(
         self, rows: NDArray[np.intp], to: ArrayLike, data: ArrayLike, network: str | None
@@ -76,8 +80,8 @@ class Radios:
 
     def _payloads(
         self, rows: NDArray[np.intp], data: ArrayLike, networks: tuple[str, ...]
-    ) -> NDArray[np.void]:
-        """The chosen rows, each as one item of raw bytes."""
+    ) -> NDArray[np.uint8]:
+        """A copy of the chosen rows, as bytes."""
         array = np.asarray(data)
         if array.shape[:1] != (len(self._ids),) or array.dtype.hasobject or not array.size:
             raise ValueError(
@@ -87,18 +91,55 @@ class Radios:
         self.like, size = array[0, ...], array.nbytes // len(array)
         for name in networks:
             self._host.networks.outboxes[name].check_size(size)
-        return np.frombuffer(array.take(rows, axis=0).tobytes(), f"V{size}")
+        return np.ndarray((len(rows), size), np.uint8, array.take(rows, axis=0))
 
-    def _queue(self, network: str, rows: NDArray[np.intp], to: Any, payloads: Any) -> None:
+    def _queue(
+        self,
+        network: str,
+        rows: NDArray[np.intp],
+        to: NDArray[np.int64],
+        payloads: NDArray[np.uint8],
+    ) -> None:
         if not len(rows):
             return
-        data = payloads.tolist()
-        self._last_id[rows] = ids = self._last_id.take(rows) + 1
-        source, sent_ns = self._ids.take(rows), self._phases_ns.take(rows) + self._host.loop.now
-        table = np.zeros(len(rows), PACKET_COLUMNS)
-        table["sent_ns"] = table["time_ns"] = sent_ns
-        table["id"], table["flow"], table["size"] = ids, flow_of(source, to), payloads.itemsize
-        table["crc"] = np.fromiter(map(crc32, data), np.uint32, len(data))
-        loops_back = to is not BROADCAST and bool((source == to).any())
-        packets = Packets(bytearray(table), data, {}, loops_back)
-        self._host.networks.send_later(network, packets)
+        packed = bytearray(len(rows) * PACKET_COLUMNS.itemsize)
+        table = np.frombuffer(packed, PACKET_COLUMNS)
+        columns = table["sent_ns"], table["time_ns"], table["id"], table["flow"]
+        first_ns, last_ns, loops_back = self._describe(
+            rows, to, self._host.loop.now, self._phases_ns, self._last_id, *columns
+        )
+        table["size"] = payloads.shape[1]
+        self._checksums.write(payloads, table["crc"])
+        packets = Packets(packed, [], {}, loops_back, payloads.tobytes())
+        self._host.networks.send_later(network, packets, (first_ns, last_ns))
+
+
+@kernel
+def _describe(
+    rows: Table,
+    destinations: Table,
+    now_ns: int,
+    phases_ns: Table,
+    last_ids: Table,
+    sent_ns: Table,
+    time_ns: Table,
+    ids: Table,
+    flows: Table,
+) -> tuple[int, int, bool]:
+    """Fills the last four columns, for broadcasts if there are no `destinations`.
+
+    Returns when the first and the last packet leave, and whether any is for its own sender.
+    """
+    first_ns = last_ns = now_ns + phases_ns[rows[0]]
+    loops_back = False
+    for index in range(len(rows)):
+        row, to = rows[index], destinations[index] if len(destinations) else 0
+        sent_ns[index] = time_ns[index] = when_ns = now_ns + phases_ns[row]
+        ids[index] = last_ids[row] = packet = last_ids[row] + 1
+        flows[index] = to << 16 | packet >> 32
+        loops_back |= to == packet >> 32
+        if when_ns < first_ns:
+            first_ns = when_ns
+        elif when_ns > last_ns:
+            last_ns = when_ns
+    return first_ns, last_ns, loops_back

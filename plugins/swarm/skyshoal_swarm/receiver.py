@@ -13,25 +13,27 @@ _COMPILE_FROM = 16
 
 class Receiver:
     def __init__(self, host: Services, vehicles: tuple[int, ...]) -> None:
-        self.runner = Runner(compile=len(vehicles) >= _COMPILE_FROM)
+        self.runner = Runner(compile=len(vehicles) >= _COMPILE_FROM, makes_arrays=False)
         self._host = host
-        self._is_hosted = None
-        if len(vehicles) < len(host.ids):
-            self._is_hosted = np.isin(np.arange(len(host.states)), vehicles)
+        self._is_hosted = np.isin(np.arange(len(host.states)), vehicles)
         self._by_size: dict[int, Latest] = {}
         self._unentered = 0
 
     def add(self, outcomes: Outcomes) -> None:
-        rows = outcomes.packets.table()
+        self._unentered += 1
+        packets = outcomes.packets
+        if packets.block:
+            self._of_size(len(packets.block) // packets.count()).add(outcomes)
+            return
+        rows = packets.table()
         sizes = rows["size"].astype(np.int64)
-        if kinds := outcomes.packets.kinds:  # typed messages are for `Node` agents
-            sizes[np.isin(rows["id"], list(kinds))] = 0
+        if packets.kinds:  # typed messages are for `Node` agents
+            sizes[np.isin(rows["id"], list(packets.kinds))] = 0
         if sizes[0] and (sizes == sizes[0]).all():
-            self._of_size(int(sizes[0])).add(outcomes, self._is_hosted)
+            self._of_size(int(sizes[0])).add(outcomes)
         else:
             for size in np.unique(sizes[sizes > 0]).tolist():
-                self._of_size(size).add(outcomes.select(sizes == size), self._is_hosted)
-        self._unentered += 1
+                self._of_size(size).add(outcomes.select(sizes == size))
 
     def latest(self, size: int) -> Latest:
         """With all that has arrived by now."""
@@ -49,5 +51,5 @@ class Receiver:
 
     def _of_size(self, size: int) -> Latest:
         if size not in self._by_size:
-            self._by_size[size] = Latest(len(self._host.states), size, self.runner)
+            self._by_size[size] = Latest(self._is_hosted, size, self.runner)
         return self._by_size[size]

@@ -35,7 +35,8 @@ class Swarm:
         unbroken = vehicles[-1] - vehicles[0] + 1 == len(ids)
         self._picks = slice(vehicles[0], vehicles[-1] + 1) if unbroken else ids
         self._commands = Commands(host, ids)
-        self._radios = Radios(host, ids, np.array([host.phase_ns(each) for each in vehicles]))
+        phases_ns = np.array([host.phase_ns(each) for each in vehicles])
+        self._radios = Radios(host, ids, phases_ns, receiver.runner)
         self._alive, self._running = np.ones((2, len(ids)), bool)
         self._row_of = np.full(len(host.states), -1, np.int32)
         self._row_of[ids] = np.arange(len(ids))
@@ -214,7 +215,8 @@ class Swarm:
                 "`heard(dtype=float, shape=3)`"
             )
         now_ns, receiver = self._host.loop.now, self._receiver
-        entries = receiver.latest(like.nbytes).since(now_ns - max_age * SECOND, self._row_of)
+        since_ns = now_ns - round(min(max_age * SECOND, now_ns))
+        entries = receiver.latest(like.nbytes).since(since_ns, self._row_of)
         return Heard(entries, now_ns, like, self.position, receiver.runner)
 
     def sensor(self, name: str) -> Any:

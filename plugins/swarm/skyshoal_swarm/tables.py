@@ -5,7 +5,11 @@ order, and for each the latest packet that it heard. Deliveries come grouped by 
 layout reads memory in order, where one by receiver would jump about.
 """
 
+from math import nan, sqrt
+
 from skyshoal_common.compiled import Table, kernel
+
+NO_ROOM, ALL_ENTERED = -1, 2**62
 
 
 @kernel
@@ -14,46 +18,92 @@ def enter(
     receivers: Table,
     packets: Table,
     levels: Table,
-    stored_ids: Table,
+    newest: Table,
+    places: Table,
+    is_hosted: Table,
+    ids: Table,
+    sent_ns: Table,
     first_stored: int,
-    sources: Table,
+    after_ns: int,
+    now_ns: int,
+    delay_ns: int,
+    time_ns: Table,
     counts: Table,
     attempt_receivers: Table,
+    later_ns: Table,
+    reasons: Table,
     attempt_levels: Table,
-    due: Table,
-) -> bool:
-    """Enters the attempts that are `due`. Returns False if a row ran out of room.
+) -> int:
+    """Enters the attempts that have arrived by `now_ns`. Those up to `after_ns` may be skipped.
 
-    Entering an attempt twice changes nothing, so the caller can widen the table and call again.
+    Returns the soonest that another may arrive, `ALL_ENTERED` or `NO_ROOM`. Entering an attempt
+    twice changes nothing, so the caller can widen the table and call again.
     """
-    width, attempt = receivers.shape[1], 0
-    for index in range(len(sources)):
-        source, stored = sources[index], first_stored + index
-        row, length, place = receivers[source], lengths[source], 0
-        for _ in range(counts[index]):
-            attempt += 1
-            if not due[attempt - 1]:
+    next_ns, end, width = ALL_ENTERED, 0, receivers.shape[1]
+    has_spread, has_drops, has_levels = len(later_ns) > 0, len(reasons) > 0, len(levels) > 0
+    for index in range(len(counts)):
+        start, end, stored = end, end + counts[index], first_stored + index
+        first_ns = last_ns = base_ns = time_ns[index] + delay_ns
+        if has_spread:
+            for attempt in range(start, end):
+                last_ns = max(last_ns, base_ns + later_ns[attempt])
+        if first_ns <= sent_ns[stored]:
+            first_ns = sent_ns[stored] + 1
+            last_ns = max(last_ns, first_ns)
+        if last_ns > now_ns:
+            next_ns = min(next_ns, first_ns)
+        if first_ns > now_ns or last_ns <= after_ns:
+            continue
+
+        source = ids[stored] >> 32
+        length, may_be_overtaken = lengths[source], ids[stored] < newest[source]
+        if not may_be_overtaken:
+            newest[source] = ids[stored]
+        for place in range(length):
+            places[receivers[source, place]] = place
+        for attempt in range(start, end):
+            receiver = attempt_receivers[attempt]
+            if (has_drops and reasons[attempt]) or (
+                has_spread and base_ns + later_ns[attempt] > now_ns
+            ):
                 continue
-            receiver = attempt_receivers[attempt - 1]
-            if place > 0 and row[place - 1] >= receiver:  # most backends report them in order
-                place = 0
-            while place < length and row[place] < receiver:
-                place += 1
-            if place == length or row[place] != receiver:
+            place = places[receiver]  # or what another sender left there
+            if place >= length or receivers[source, place] != receiver:
+                if not is_hosted[receiver]:
+                    continue
                 if length == width:
-                    return False
-                for later in range(length, place, -1):
-                    row[later] = row[later - 1]
-                    packets[source, later] = packets[source, later - 1]
-                    levels[source, later] = levels[source, later - 1]
-                row[place], packets[source, place] = receiver, stored
+                    return NO_ROOM
+                place = _insert(receivers, packets, levels, places, source, length, receiver)
                 lengths[source] = length = length + 1
-            elif stored_ids[packets[source, place]] > stored_ids[stored]:
-                continue  # it was overtaken on the way
+            elif may_be_overtaken and ids[packets[source, place]] > ids[stored]:
+                continue
             packets[source, place] = stored
-            if len(attempt_levels):
-                levels[source, place] = attempt_levels[attempt - 1]
-    return True
+            if has_levels:
+                levels[source, place] = attempt_levels[attempt] if len(attempt_levels) else nan
+    return next_ns
+
+
+@kernel
+def _insert(
+    receivers: Table,
+    packets: Table,
+    levels: Table,
+    places: Table,
+    source: int,
+    length: int,
+    receiver: int,
+) -> int:
+    """Makes a place for a new receiver in a sender's row, and returns it."""
+    place = length
+    while place > 0 and receivers[source, place - 1] > receiver:
+        receivers[source, place] = receivers[source, place - 1]
+        packets[source, place] = packets[source, place - 1]
+        if len(levels):
+            levels[source, place] = levels[source, place - 1]
+        places[receivers[source, place]] = place
+        place -= 1
+    receivers[source, place], places[receiver] = receiver, place
+    return place
 
 
 @kernel
@@ -61,35 +111,58 @@ def select(
     lengths: Table,
     receivers: Table,
     packets: Table,
-    fresh: Table,
+    levels: Table,
+    sent_ns: Table,
+    since_ns: int,
     row_of: Table,
-    rows: Table,
-    places: Table,
+    found_rows: Table,
+    found_packets: Table,
+    found_levels: Table,
 ) -> int:
-    """Lists the entries whose packet is `fresh` and whose receiver has a row. Returns how many.
+    """Lists the entries sent from `since_ns` on whose receiver has a row.
 
-    `places` gets each one's index in the flattened table.
+    Returns how many, or `NO_ROOM`.
     """
-    width, found = receivers.shape[1], 0
+    found, has_levels = 0, len(levels) > 0
     for source in range(len(lengths)):
+        if found + lengths[source] >= len(found_rows):
+            return NO_ROOM
         for place in range(lengths[source]):
-            row = row_of[receivers[source, place]]
             # Written every time and kept if wanted, which spares a branch that is hard to foresee.
-            rows[found], places[found] = row, source * width + place
-            found += (row >= 0) & fresh[packets[source, place]]
+            found_rows[found] = row = row_of[receivers[source, place]]
+            found_packets[found] = packet = packets[source, place]
+            if has_levels:
+                found_levels[found] = levels[source, place]
+            found += (row >= 0) & (sent_ns[packet] >= since_ns)
     return found
 
 
 @kernel
-def choose_nearest(rows: Table, distances: Table, chosen: Table) -> None:
-    """Fills each row of `chosen` with its entries, nearest first. Unused places stay at -1."""
+def measure(rows: Table, positions: Table, said: Table, distances: Table) -> None:
+    """How far each entry's receiver is from the position that its payload begins with."""
+    for entry in range(len(rows)):
+        row = rows[entry]
+        east = said[entry, 0] - positions[row, 0]
+        north = said[entry, 1] - positions[row, 1]
+        up = said[entry, 2] - positions[row, 2]
+        distances[entry] = sqrt(east * east + north * north + up * up)
+
+
+@kernel
+def choose_nearest(
+    rows: Table, packets: Table, distances: Table, chosen: Table, chosen_distances: Table
+) -> None:
+    """Fills each row of `chosen` with its packets, nearest first. Unused places stay at 0."""
     last = chosen.shape[1] - 1
     for entry in range(len(rows)):
-        best, distance = chosen[rows[entry]], distances[entry]
-        if best[last] >= 0 and not distance < distances[best[last]]:
+        row, distance = rows[entry], distances[entry]
+        if chosen[row, last] and not distance < chosen_distances[row, last]:
             continue
         place = last
-        while place > 0 and (best[place - 1] < 0 or distance < distances[best[place - 1]]):
-            best[place] = best[place - 1]
+        while place > 0 and (
+            not chosen[row, place - 1] or distance < chosen_distances[row, place - 1]
+        ):
+            chosen[row, place] = chosen[row, place - 1]
+            chosen_distances[row, place] = chosen_distances[row, place - 1]
             place -= 1
-        best[place] = entry
+        chosen[row, place], chosen_distances[row, place] = packets[entry], distance
