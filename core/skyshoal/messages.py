@@ -184,8 +184,8 @@ class Ready:
 class StateBatch(msgspec.Struct, array_like=True, gc=False):
     time_ns: int
     vehicles: bytes
-    table: bytes
-    """float64, a row a vehicle, in the order of `backend.states.COLUMNS`."""
+    table: memoryview
+    """The bytes of float64, a row a vehicle, in the order of `backend.states.COLUMNS`."""
 
 
 class Readings(msgspec.Struct, array_like=True, gc=False):

@@ -240,7 +240,8 @@ class AgentHost(Component):
     def _on_caller(self, now_ns: int) -> None:
         """A session's caller is about to use the nodes, or just has."""
         self.loop.now = max(self.loop.now, now_ns)
-        self.supervisor.guarded(self.loop.drain)
+        if self.loop.ready:
+            self.supervisor.guarded(self.loop.drain)
         self._send_off()
         self._tell_due()
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ class VehicleRunner(Component):
     def __init__(self, role: Role, run: RunInfo) -> None:
         self._specs = [run.plan.vehicle(vehicle) for vehicle in role.vehicles]
         super().__init__(role, run)
-        name, self._ids = role.name, np.array(role.vehicles, np.uint16)
+        name, self._ids = role.name, np.array(role.vehicles, np.uint16).tobytes()
+        self._table = self.context.states.table.data.cast("B")
         self._simulator: Simulator[Any] | None = None
         self._sensors: list[MountedSensor] = []
         self._crashes: Crashes | None = None
@@ -72,8 +74,9 @@ class VehicleRunner(Component):
     def roles(cls, kind: str, run: RunInfo) -> list[Role]:
         """One for each batch of vehicles that a simulator can share."""
         batches: dict[tuple[str, Hashable, str | None], list[int]] = {}
+        load = cache(resolve)
         for vehicle in map(run.plan.vehicle, sorted(run.local)):
-            batch = resolve(vehicle.backend.factory).batch(vehicle.settings)
+            batch = load(vehicle.backend.factory).batch(vehicle.settings)
             batches.setdefault((vehicle.backend.name, batch, vehicle.host), []).append(vehicle.id)
         return [
             Role(
@@ -153,7 +156,7 @@ class VehicleRunner(Component):
         context, follower = self.context, self._follower
         arrays = self._arrays if self._arrays and self._arrays.waiting else None
         if arrays:
-            for command in arrays.take_singles(simulator, {*self._out_of_action, *self._operators}):
+            for command in arrays.take_singles([*self._out_of_action, *self._operators]):
                 self._commands[command.vehicle] = command
         commands = self._take_commands(now) if self._commands else []
         if self._extras:
@@ -171,7 +174,7 @@ class VehicleRunner(Component):
         if self._targets:
             self._retarget(simulator)
         if arrays:
-            arrays.give_the_rest(simulator)
+            arrays.give_the_rest()
             self._resting = False
         for vehicle in self._kills:
             simulator.kill(vehicle)
@@ -197,7 +200,7 @@ class VehicleRunner(Component):
                 turn.ticket = -1
                 self._commands[turn.vehicle] = turn
             self._resting &= not follower.awaited
-        self.publish("states", StateBatch(now, self._ids.tobytes(), context.states.table.tobytes()))
+        self.publish("states", StateBatch(now, self._ids, self._table))
 
     def _judge_stalls(self, just_commanded: set[int]) -> None:
         context = self.context
@@ -241,7 +244,8 @@ class VehicleRunner(Component):
     def _on_commands(self, batch: Commands) -> None:
         self._targets += batch.targets
         if batch.arrays:
-            self._arrays = self._arrays or ArrayCommands(self.role.vehicles)
+            assert self._simulator
+            self._arrays = self._arrays or ArrayCommands(self._simulator)
             self._arrays.add(batch.arrays)
         for command in batch.commands:
             if batch.operator and command.vehicle not in self._operators:

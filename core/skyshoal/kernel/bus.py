@@ -6,13 +6,13 @@ still carry sequence numbers, because a silent loss here would pass for a loss o
 
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import zmq
 
 from skyshoal.errors import BackendError
-from skyshoal.kernel.endpoint import MAIL_ONLY, Endpoint, Frame, decode, encode
+from skyshoal.kernel.endpoint import MAIL_ONLY, Endpoint, Frame, decode, encode, read_reply
 from skyshoal.kernel.role import Role
 from skyshoal.messages import NEVER
 
@@ -52,7 +52,7 @@ class Bus:
         self.peers: list[Peer] = []
         self.carried = 0
         """Bytes of replies, by which the clock bounds the recorder's mail."""
-        self.taps: dict[str, Callable[[bytes], None]] = {}
+        self.taps: dict[str, Callable[[Any], None]] = {}
         """By topic: functions that see each of its messages as it is published."""
         self._readers: defaultdict[str, list[tuple[Peer, bool]]] = defaultdict(list)
 
@@ -118,7 +118,7 @@ class Bus:
             peer.failed = True
             raise ComponentFailed(str(error)) from None
         self.carried += len(reply)
-        answer: tuple[int, int, int, int, bool, bool, list[Frame]] = decode(reply)
+        answer = read_reply(reply)
         sequence, reached, peer.due, peer.lookahead, peer.busy, peer.finished, frames = answer
         for _, wake_ns, _ in peer.mail:  # what came while it worked
             peer.due = min(peer.due, wake_ns)
@@ -129,7 +129,7 @@ class Bus:
             self._route(frames, peer.role.title)
         return reached
 
-    def _route(self, frames: list[Frame], sender: str = "") -> None:
+    def _route(self, frames: Sequence[Frame], sender: str = "") -> None:
         failure = None
         for frame in frames:
             topic, wake_ns, payload = frame

@@ -11,7 +11,7 @@ from skyshoal.messages import NEVER, Failure
 
 T = TypeVar("T")
 
-Frame = tuple[str, int, bytes]
+Frame = tuple[str, int, bytes | memoryview]
 """Topic, the time by which its readers must be stepped, and the encoded message."""
 
 MAIL_ONLY = -1
@@ -20,6 +20,10 @@ MAIL_ONLY = -1
 # The hook is for numpy's numbers, which agents and backends pass as readily as Python's.
 encode = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item()).encode
 decode = msgspec.msgpack.Decoder().decode
+# A frame that arrives is a view of its grant or reply, which spares a large swarm many copies.
+_Mail = list[tuple[str, int, memoryview]]
+_read_grant = msgspec.msgpack.Decoder(tuple[int, int, int, _Mail]).decode
+read_reply = msgspec.msgpack.Decoder(tuple[int, int, int, int, bool, bool, _Mail]).decode
 
 
 class Endpoint:
@@ -35,7 +39,7 @@ class Endpoint:
         self.topics: dict[str, bool] = {}
         """What it reads, and whether each frame of that topic makes it due at once."""
         self._frames: list[Frame] = []
-        self._handlers: dict[str, tuple[Callable[[bytes], Any], Callable[[Any], None]]] = {}
+        self._handlers: dict[str, tuple[Callable[[memoryview], Any], Callable[[Any], None]]] = {}
         self._sequence = 0
 
     def on(
@@ -63,7 +67,7 @@ class Endpoint:
 
     def serve(self, grant: bytes) -> bytes:
         """Answers one grant from the clock. A failure is a frame like any other."""
-        sequence, until_ns, lookahead_ns, mail = decode(grant)
+        sequence, until_ns, lookahead_ns, mail = _read_grant(grant)
         self._sequence += 1
         try:
             if sequence != self._sequence:

@@ -74,9 +74,9 @@ class Runner:
         return array if self.compiles else array.tolist()
 
     def array(self, table: Table) -> NDArray[np.float64]:
-        """A copy of a table of rows of floats."""
+        """A table of rows of floats, to read until the next kernel runs."""
         if self.compiles:
-            return np.array(table)
+            return np.asarray(table)
         return np.fromiter(chain.from_iterable(table), float).reshape(len(table), -1)
 
 

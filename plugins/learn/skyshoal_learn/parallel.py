@@ -59,14 +59,14 @@ class TaskEnv(ParallelEnv):  # type: ignore[misc]
             raise RuntimeError("no episode is under way: call `reset` first")
         seen, *figures = worlds.step(self._table(actions)[None])
         self._seen = seen[0]
-        columns = [list(self._seen), *(each[0].tolist() for each in figures)]
-        if len(agents) < len(self._rows):
-            columns = [[column[self._rows[agent]] for agent in agents] for column in columns]
-        observations, rewards, terminated, truncated = (
-            dict(zip(agents, column, strict=True)) for column in columns
-        )
+        (paid,), (ends,), (cuts,) = (each.tolist() for each in figures)
+        observations, rewards, terminated, truncated = {}, {}, {}, {}
+        for agent in agents:
+            row = self._rows[agent]
+            observations[agent], rewards[agent] = self._seen[row], paid[row]
+            terminated[agent], truncated[agent] = ends[row], cuts[row]
         infos: ByAgent = {agent: {} for agent in agents}
-        if any(columns[2]) or any(columns[3]):
+        if any(terminated.values()) or any(truncated.values()):
             self.agents = [agent for agent in agents if not worlds.ended[0, self._rows[agent]]]
             for name, values in worlds.score().items():
                 for agent in set(agents).difference(self.agents):
@@ -101,15 +101,17 @@ class TaskEnv(ParallelEnv):  # type: ignore[misc]
         return self._worlds.episodes.scenario_of(draw), draw.briefing
 
     def _table(self, actions: Mapping[str, Any]) -> Floats:
-        table = np.zeros((len(self._rows), self.task.action_size))
-        if unknown := actions.keys() - self._rows.keys():
+        shape = (self.task.action_size,)
+        table = np.zeros((len(self._rows), *shape))
+        if not actions.keys() <= self._rows.keys():
+            unknown = actions.keys() - self._rows.keys()
             raise ValueError(f"there is no agent {unknown.pop()!r}: see `possible_agents`")
         for agent in self.agents:
             if agent not in actions:
                 raise ValueError(f"{agent} has no action")
-            if (action := np.asarray(actions[agent])).shape != table.shape[1:]:
+            if (action := np.asarray(actions[agent])).shape != shape:
                 raise ValueError(
-                    f"{agent}: the action must have the shape {table.shape[1:]}, not {action.shape}"
+                    f"{agent}: the action must have the shape {shape}, not {action.shape}"
                 )
             table[self._rows[agent]] = action
         return table

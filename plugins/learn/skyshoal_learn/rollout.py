@@ -1,6 +1,5 @@
 """One episode of some worlds, in one session."""
 
-import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,11 +57,12 @@ class Rollout:
         truth.advance(session.time - self._began, actions)
         if not session.done:
             self.observations = self._observe()
-        rewards = self._for_each("reward", task.reward(truth), float)
-        if not math.isfinite(rewards.sum()):
+        rewards = self._for_each("reward", task.reward(truth), float).copy()
+        if not _is_finite(rewards):
             raise ValueError(f"{type(task).__name__}.reward gave a value that is not finite")
         lost = ~self._swarm.alive.reshape(self.shape)
-        return rewards, lost | self._for_each("end", task.end(truth), bool)
+        ends = task.end(truth)
+        return rewards, lost if ends is False else lost | self._for_each("end", ends, bool)
 
     def score(self) -> dict[str, NDArray[Any]]:
         scores = self.task.score(self.truth).items()
@@ -95,7 +95,12 @@ def observe(
     seen, name = np.array(task.observe(swarm, briefing), np.float32), type(task).__name__
     if seen.shape != (shape := (len(swarm), task.observation_size)):
         raise ValueError(f"{name}.observe must give the shape {shape}, not {seen.shape}")
-    if not math.isfinite(seen.sum()):
+    if not _is_finite(seen):
         vehicle = name_row(int(np.isfinite(seen).all(axis=1).argmin()))
         raise ValueError(f"{name}.observe gave {vehicle} a value that is not finite")
     return seen
+
+
+def _is_finite(values: NDArray[Any]) -> bool:
+    """Counting is several times as fast as `all`, on the small arrays of one world."""
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)

@@ -1,6 +1,5 @@
 """Independent worlds of one task, stepped together. Both kinds of environment are made of this."""
 
-import math
 import os
 import secrets
 import weakref
@@ -48,6 +47,7 @@ class Worlds:
         self.rollouts: list[Rollout] = []
         weakref.finalize(self, _close, self.rollouts)  # trainers often drop an environment unclosed
         self.ended = np.zeros(self.shape, bool)
+        self._ended_count = 0
         self.over = True
         """Whether the episode is over in every world."""
         self._seed, self._episode, self._steps = secrets.randbelow(_SEEDS), 0, 0
@@ -84,6 +84,7 @@ class Worlds:
             self.close()
             raise
         self.ended, self.over, self._steps = np.zeros(self.shape, bool), False, 0
+        self._ended_count = 0
         return self._observations()
 
     @compiled.always()
@@ -96,12 +97,17 @@ class Worlds:
             parts.append(rollout.step(given[first : (first := first + rollout.shape[0])]))
         rewards, ends = parts[0] if len(parts) == 1 else map(np.vstack, zip(*parts, strict=True))
         self._steps += 1
-        active = ~self.ended
-        terminated = ends & active
-        truncated = active & ~ends & (self._steps >= self.task.steps)
-        self.ended = self.ended | terminated | truncated
-        self.over = bool(self.ended.all())
-        return self._observations(), rewards * active, terminated, truncated
+        ended, is_last = self.ended, self._steps >= self.task.steps
+        terminated = ends > ended
+        self.ended = ended | ends
+        truncated = ~self.ended if is_last else np.zeros(self.shape, bool)
+        if is_last:
+            self.ended = np.ones(self.shape, bool)
+        if self._ended_count:
+            rewards = rewards * ~ended
+        self._ended_count = int(np.count_nonzero(self.ended))
+        self.over = self._ended_count == self.ended.size
+        return self._observations(), rewards, terminated, truncated
 
     def score(self) -> dict[str, NDArray[Any]]:
         scores = [rollout.score() for rollout in self.rollouts]
@@ -122,8 +128,9 @@ class Worlds:
                 f"actions must have the shape (worlds, vehicles, action), here {shape}, not "
                 f"{given.shape}"
             )
-        given = np.where(self.ended[:, :, None], 0.0, given)
-        if not math.isfinite(given.sum()) and not (finite := np.isfinite(given)).all():
+        if self._ended_count:
+            given = np.where(self.ended[:, :, None], 0.0, given)
+        if np.count_nonzero(finite := np.isfinite(given)) < given.size:
             world, row, _ = np.argwhere(~finite)[0]
             place = f"world {world}, " * (self.shape[0] > 1) + f"vehicle {row + 1}"
             raise ValueError(f"{place}: the action {given[world, row].tolist()} is not finite")

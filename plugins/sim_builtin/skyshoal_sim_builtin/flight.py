@@ -9,7 +9,7 @@ as the named tuple of that name. Python's `min` and `max` are slow, so the usual
 Names end in _e, _n and _u for east, north and up.
 """
 
-from math import atan2, cos, pi, sin, sqrt, tau
+from math import atan, atan2, cos, pi, sin, sqrt, tau
 from typing import NamedTuple
 
 from skyshoal_common.compiled import Table, kernel
@@ -196,8 +196,12 @@ def fly(
 
         # Attitude follows from thrust. Above 0.5 m/s it turns to face the way it goes.
         nose_e, nose_n = sin(heading), cos(heading)
-        roll = atan2(thrust_e * nose_n - thrust_n * nose_e, lift)
-        pitch = atan2(-thrust_e * nose_e - thrust_n * nose_n, lift)
+        rightward = thrust_e * nose_n - thrust_n * nose_e
+        backward = -thrust_e * nose_e - thrust_n * nose_n
+        if lift > 0.0:  # `atan` takes half the time
+            roll, pitch = atan(rightward / lift), atan(backward / lift)
+        else:
+            roll, pitch = atan2(rightward, lift), atan2(backward, lift)
         swing = yaw_step
         if (v_e * v_e + v_n * v_n) * faces_travel > 0.25:
             swing = atan2(v_e, v_n) - heading
@@ -205,7 +209,9 @@ def fly(
                 swing += tau
         if not -turn_step < swing < turn_step:
             swing = _clip(swing, turn_step)
-        heading = (heading + swing) % tau
+        heading += swing
+        if not 0.0 <= heading < tau:
+            heading %= tau
 
         # Blade profile, induced and parasite power, and the work of climbing.
         air_e, air_n = moving_e - wind_e, moving_n - wind_n

@@ -74,7 +74,7 @@ class Multirotor(Fleet[MultirotorSettings]):
     def start(self) -> None:
         super().start()
         count = len(self.vehicles)
-        runner = Runner(compile=count >= COMPILE_FROM)
+        runner = Runner(compile=count >= COMPILE_FROM, makes_arrays=False)
         self._fly, self._retarget = runner.function(flight.fly), runner.function(flight.retarget)
         self._set_velocities = runner.function(flight.set_velocities)
         table = self._table = runner.table

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyshoal.backend import SECOND, packet_source
 from skyshoal_common.compiled import Runner
 from skyshoal_swarm import tables
 from skyshoal_swarm.latest import Entries
@@ -46,10 +45,10 @@ class Heard:
     def __len__(self) -> int:
         return len(self.receiver)
 
-    @cached_property
+    @property
     def source(self) -> NDArray[np.int64]:
         """The sender's id."""
-        return self._sources(self._entries.packet)
+        return self._sources_and_ages[0]
 
     @cached_property
     def rssi_dbm(self) -> NDArray[np.float32]:
@@ -57,10 +56,10 @@ class Heard:
         levels = self._entries.levels
         return levels if len(levels) else np.full(len(self), np.nan, np.float32)
 
-    @cached_property
+    @property
     def age(self) -> NDArray[np.float64]:
         """Seconds since the packet was sent."""
-        return self._ages(self._entries.packet)
+        return self._sources_and_ages[1]
 
     @cached_property
     def data(self) -> NDArray[Any]:
@@ -96,16 +95,20 @@ class Heard:
         packets, distances = np.zeros(shape, np.uint32), np.zeros(shape)
         choose = self._runner.on_arrays(tables.choose_nearest)
         choose(entries.row, entries.packet, distance, packets, distances)
-        known = packets.astype(bool)  # the store's first packet is a blank one
-        ages = self._ages(packets) * known
-        return Nearest(known, self._sources(packets), ages, distances, self._payloads(packets))
+        sources, ages = self._describe(packets)
+        return Nearest(packets.astype(bool), sources, ages, distances, self._payloads(packets))
 
-    def _sources(self, packets: NDArray[np.uint32]) -> NDArray[np.int64]:
-        sources: NDArray[np.int64] = packet_source(self._entries.ids.take(packets))
-        return sources
+    def _describe(self, packets: NDArray[np.uint32]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Their sources and ages."""
+        sources, ages = np.empty(packets.shape, np.int64), np.empty(packets.shape)
+        store = self._entries.ids, self._entries.sent_ns
+        describe = self._runner.on_arrays(tables.describe)
+        describe(*store, self._now_ns, packets.ravel(), sources.ravel(), ages.ravel())
+        return sources, ages
 
-    def _ages(self, packets: NDArray[np.uint32]) -> NDArray[np.float64]:
-        return (self._now_ns - self._entries.sent_ns.take(packets)) / SECOND
+    @cached_property
+    def _sources_and_ages(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        return self._describe(self._entries.packet)
 
     def _payloads(self, packets: NDArray[np.uint32]) -> NDArray[Any]:
         raw = self._entries.data.take(packets, axis=0)

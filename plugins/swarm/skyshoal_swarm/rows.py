@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 def per_row(name: str, values: ArrayLike, count: int, *shape: int) -> NDArray[np.float64]:
     """A row for each vehicle, from that or from one row for all."""
-    array = np.asarray(values, float)
+    array = np.asarray(values, float, "C")
     if array.shape == (count, *shape):
         return array
     if array.shape != shape:
@@ -16,7 +16,7 @@ def per_row(name: str, values: ArrayLike, count: int, *shape: int) -> NDArray[np
             f"{name} must have the shape {(count, *shape)}, a row a vehicle, or {shape} for all, "
             f"not {array.shape}"
         )
-    return np.broadcast_to(array, (count, *shape))
+    return np.full((count, *shape), array)
 
 
 def chosen_rows(where: ArrayLike | None, able: NDArray[np.bool_]) -> NDArray[np.intp]:

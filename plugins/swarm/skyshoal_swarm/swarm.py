@@ -34,7 +34,7 @@ class Swarm:
         self._host, self._receiver = host, receiver
         unbroken = vehicles[-1] - vehicles[0] + 1 == len(ids)
         self._picks = slice(vehicles[0], vehicles[-1] + 1) if unbroken else ids
-        self._commands = Commands(host, ids)
+        self._commands = Commands(host, ids, receiver.runner)
         phases_ns = np.array([host.phase_ns(each) for each in vehicles])
         self._radios = Radios(host, ids, phases_ns, receiver.runner)
         self._alive, self._running = np.ones((2, len(ids)), bool)

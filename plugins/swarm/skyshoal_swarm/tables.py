@@ -138,6 +138,17 @@ def select(
 
 
 @kernel
+def describe(
+    ids: Table, sent_ns: Table, now_ns: int, packets: Table, sources: Table, ages: Table
+) -> None:
+    """The sources and ages of stored packets. The first, which is a blank, gets zeros."""
+    for entry in range(len(packets)):
+        packet = packets[entry]
+        sources[entry] = ids[packet] >> 32
+        ages[entry] = (now_ns - sent_ns[packet]) / 1e9 if packet else 0.0
+
+
+@kernel
 def measure(rows: Table, positions: Table, said: Table, distances: Table) -> None:
     """How far each entry's receiver is from the position that its payload begins with."""
     for entry in range(len(rows)):
