@@ -28,6 +28,7 @@ PACKET_COLUMNS = np.dtype(
 """`time_ns` is when its fate was decided, and until then when it was sent."""
 
 _ROW_BYTES = PACKET_COLUMNS.itemsize
+_RAW_ROW = np.dtype((np.void, _ROW_BYTES))
 _FEW = 32
 """Python goes through fewer packets than this faster than numpy starts."""
 pack_row = struct.Struct("=3q3I4x").pack
@@ -101,7 +102,7 @@ class Packets(msgspec.Struct, array_like=True, gc=False):
         return taken
 
     def select(self, chosen: NDArray[np.bool_]) -> "Packets":
-        rows = np.frombuffer(self.rows, f"V{_ROW_BYTES}")[chosen]
+        rows = self.row_items()[chosen]
         data = list(compress(self.data, chosen.tolist())) if self.data else []
         block = self._block_items()[chosen].tobytes() if self.block else b""
         return Packets(bytearray(rows), data, dict(self.kinds), self.loops_back, block)
@@ -109,9 +110,17 @@ class Packets(msgspec.Struct, array_like=True, gc=False):
     def table(self) -> NDArray[np.void]:
         return np.frombuffer(self.rows, PACKET_COLUMNS)
 
-    def times(self) -> Sequence[int]:
-        """The column `time_ns`, for Python to read."""
+    def row_items(self) -> NDArray[np.void]:
+        """Each row as one item of raw bytes, which numpy copies faster than it does fields."""
+        return np.frombuffer(self.rows, _RAW_ROW)
+
+    def times(self) -> memoryview:
+        """The column `time_ns`, for Python to read or change."""
         return memoryview(self.rows).cast("q")[1::5]
+
+    def ids(self) -> Sequence[int]:
+        """The column `id`, for Python to read."""
+        return memoryview(self.rows).cast("q")[2::5]
 
     def span(self) -> tuple[int, int]:
         """The least and the greatest `time_ns`."""

@@ -32,8 +32,7 @@ class Bench:
     def take(self, batches):
         before = len(self.attempts)
         for fates, receivers, outcomes, rssi_dbm in batches:
-            packets, times, ends = np.array(fates).T
-            counts = np.diff(ends, prepend=0)
+            packets, times, counts = fates.T
             names = np.array(["delivered", *REASONS[1:], "off"])[outcomes]
             levels = np.nan_to_num(rssi_dbm)
             columns = packets.repeat(counts), times.repeat(counts), receivers, names, levels

@@ -29,6 +29,10 @@ class Ledger:
         self._attempted: set[int] = set()
         self._singles: dict[int, tuple[Send, list[_Attempt]]] = {}
         self._batches: list[Outcomes] = []
+        self._rows: dict[int, bytes] = {}
+        self._payloads: dict[int, bytes] = {}
+        self._kinds: dict[int, str] = {}
+        """These three hold, by id, the packets of a backend that `takes_batches`."""
 
     def deliver(
         self, packet: int, receiver: int, time_ns: int, rssi_dbm: float = math.nan, hops: int = 1
@@ -89,6 +93,28 @@ class Ledger:
         if packets.data:
             self._batches.append(decide(packets))
 
+    def settle_batch(
+        self, ids: list[int], time_ns: NDArray[np.int64], counts: bytes, receivers: bytes
+    ) -> Outcomes:
+        """For a backend that `takes_batches`: closes these packets, each at its `time_ns`.
+
+        The other two are as in the `Outcomes` that it returns, for the caller to add columns to.
+        """
+        rows = bytearray().join(map(self._rows.pop, ids))
+        packets = Packets(rows, list(map(self._payloads.pop, ids)))
+        if kinds := self._kinds:
+            packets.kinds = {packet: kinds.pop(packet) for packet in ids if packet in kinds}
+        packets.table()["time_ns"] = time_ns
+        self._batches.append(outcomes := Outcomes(self.network, packets, counts, receivers))
+        return outcomes
+
+    def open_batch(self, packets: Packets) -> None:
+        """For the kernel."""
+        ids = list(packets.ids())
+        self._rows.update(zip(ids, packets.row_items().tolist(), strict=True))
+        self._payloads.update(zip(ids, packets.payloads(), strict=True))
+        self._kinds |= packets.kinds
+
     def open_all(self, packets: Packets) -> list[Send]:
         """For the kernel. Returns them in time order."""
         sends = packets.sends()
@@ -104,7 +130,7 @@ class Ledger:
     @property
     def in_flight(self) -> int:
         """Open packets with no outcome yet. Each counts as one attempt."""
-        return len(self.open) - len(self._attempted)
+        return len(self._rows) + len(self.open) - len(self._attempted)
 
     def take(self) -> Iterable[Outcomes]:
         """For the kernel: the outcomes reported since the last call."""

@@ -1,7 +1,7 @@
 """The interface of a network backend."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import ABC
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -50,6 +50,9 @@ class Network(LifeCycle, ABC, Generic[S]):
     host_latency_ns = 0
     """On a contended medium: sends reach the backend up to this much later, seeded, so that the
     receivers of one broadcast do not all answer in the same instant."""
+    takes_batches = False
+    """True for a compiled backend that wants no Python for each packet. It gets `send_batch`,
+    and reports to `ledger.settle_batch` alone."""
     applies_range = False
     """True if the backend applies `spec.shared.range` itself, as a multi-hop one must, per hop."""
     inline = False
@@ -69,9 +72,14 @@ class Network(LifeCycle, ABC, Generic[S]):
     def start(self) -> None:
         """Returns once it can carry packets. `context.states` has the first positions."""
 
-    @abstractmethod
     def send(self, packets: list[Send]) -> None:
         """Takes packets in time order. Each is sent at its own `time_ns`."""
+        raise NotImplementedError(f"{type(self).__name__} must define `send`")
+
+    def send_batch(self, packets: Packets) -> None:
+        """In place of `send`, if it `takes_batches`. They are in no order, and each is sent at its
+        own `time_ns`, which may be after the next `advance`."""
+        raise NotImplementedError(f"{type(self).__name__} must define `send_batch`")
 
     def decide(self, packets: Packets) -> Outcomes | None:
         """Optional, and much faster: every attempt of these packets, if nothing later can matter.

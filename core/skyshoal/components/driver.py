@@ -1,15 +1,12 @@
 """Drives one network backend. Every packet's fate is decided here, wherever this runs."""
 
-import random
 from collections.abc import Callable
 from functools import partial
-from heapq import heappop, heappush
 from typing import Any
-
-import msgspec
 
 from skyshoal.backend import Network, NetworkContext
 from skyshoal.components.background import deliver_foreground
+from skyshoal.components.host_latency import HostLatency
 from skyshoal.components.impairments import Impairments
 from skyshoal.components.radio_energy import RadioMeter
 from skyshoal.components.send_queue import SendQueue
@@ -65,9 +62,7 @@ class NetworkDriver:
         self._network: Network[Any] | None = None
         self._unrecorded_rows = bytearray()
         self._unrecorded_outcomes: list[Outcomes] = []
-        self._held: list[Send] = []
-        """A heap of sends that are still inside their host."""
-        self._latencies: dict[int, tuple[random.Random, int]] = {}
+        self._hosts = HostLatency(partial(context.random, "host latency", self._spec.name))
         self._most_attempts = most_attempts(len(self._members))
         self._batches = self._standstill_ns = 0
 
@@ -101,14 +96,19 @@ class NetworkDriver:
         if queue.ready.rows and (packets := self._admit(queue.ready.take(), until_ns)).rows:
             if outcomes := network.decide(packets):
                 self._pass_on(outcomes)
+            elif network.takes_batches:
+                self._ledger.open_batch(packets)
+                if network.host_latency_ns:
+                    self._hosts.delay(packets, network.host_latency_ns)
+                network.send_batch(packets)
             else:
                 sends = self._ledger.open_all(packets)
-        if network.host_latency_ns:
-            sends = self._leave_hosts(sends, network.host_latency_ns, until_ns)
+        if network.host_latency_ns and (sends or self._hosts.held):
+            sends = self._hosts.pass_through(sends, network.host_latency_ns, until_ns)
         if sends:
             network.send(sends)
         due = network.advance(until_ns)
-        idle = due is None and not self._held and queue.first_ns == NEVER
+        idle = due is None and not self._hosts.held and queue.first_ns == NEVER
         self.due = NEVER if idle else self._next_due(due, until_ns)
         for outcomes in self._ledger.take():
             self._pass_on(outcomes)
@@ -242,26 +242,11 @@ class NetworkDriver:
             )
         self._batches, self._standstill_ns = 0, now_ns
 
-    def _leave_hosts(self, packets: list[Send], longest_ns: int, until_ns: int) -> list[Send]:
-        """Holds each packet for its seeded latency, in order. Returns those that have left."""
-        for packet in packets:
-            stream, previous_ns = self._latencies.get(packet.source) or (
-                self.context.random("host latency", self._spec.name, packet.source),
-                0,
-            )
-            time_ns = max(previous_ns, packet.time_ns + 1 + int(stream.random() * longest_ns))
-            self._latencies[packet.source] = stream, time_ns
-            heappush(self._held, msgspec.structs.replace(packet, time_ns=time_ns))
-        left = []
-        while self._held and self._held[0].time_ns <= until_ns:
-            left.append(heappop(self._held))
-        return left
-
     def _next_due(self, backend_ns: int | None, now_ns: int) -> int:
         network = self.network
         due = NEVER if backend_ns is None else backend_ns
-        if self._held:
-            due = min(due, self._held[0].time_ns + network.min_delay_ns)
+        if self._hosts.held:
+            due = min(due, self._hosts.held[0].time_ns + network.min_delay_ns)
         due = min(due, self.queue.first_ns + (not network.wall_clock) * network.min_delay_ns)
         due = max(due, now_ns + 1)
         if network.wall_clock:

@@ -71,7 +71,8 @@ class NetworkRunner(Component):
         driver, posts = self._driver, self.context.extras
         self.due, self.lookahead = driver.due, driver.lookahead
         may_post = driver.due != NEVER and driver.running and driver.network.capabilities
-        self.busy = bool(self.context.ledger.open or may_post or driver.queue.first_ns != NEVER)
+        in_flight = self.context.ledger.open or self.context.ledger.in_flight
+        self.busy = bool(in_flight or may_post or driver.queue.first_ns != NEVER)
         if posts:
             first_ns = min(post.time_ns for post in posts)
             self.publish("posts", posts, round_up(first_ns, self._resolution))

@@ -54,6 +54,9 @@ def _outcome_columns(batches: Sequence[Outcomes]) -> Columns:
                 part or one * (len(ids) >> 1) for part, ids in zip(parts, receivers, strict=True)
             ]
             columns[name] = np.frombuffer(b"".join(parts), blank.dtype)
+    if "later_ns" in columns and np.bitwise_or.reduce(columns["later_ns"]) >> 32 == 0:
+        # Its zero bytes would take most of the time of compression.
+        columns["later_ns"] = columns["later_ns"].astype(np.uint32)
     if "reason" in columns:
         columns["reasons"] = np.array(max(column("reasons"), key=len), object)
     return columns

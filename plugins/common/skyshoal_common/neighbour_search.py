@@ -102,6 +102,15 @@ def list_receivers(
 
 
 @kernel
+def measure(points: Table, senders: Table, counts: Table, receivers: Table, out: Table) -> None:
+    end = 0
+    for index in range(len(senders)):
+        start, end = end, end + counts[index]
+        for place in range(start, end):
+            out[place] = sqrt(_squared(points, senders[index], points, receivers[place]))
+
+
+@kernel
 def _add_close(
     points: Table, one: int, limit: float, ids: Table, start: int, end: int, out: Table, found: int
 ) -> int:

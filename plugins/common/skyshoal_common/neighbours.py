@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skyshoal.packets import count_ids
 from skyshoal_common import compiled, neighbour_search
 
 Floats = NDArray[np.float64]
@@ -74,20 +76,40 @@ class Neighbours(dict[int, bytes]):
         self.update(zip(self._members, self._answer(0, len(self._ids)), strict=True))
         return self[vehicle]
 
+    def of(self, senders: NDArray[np.uint32]) -> tuple[NDArray[np.int64], bytes]:
+        """How many each of these vehicles has in its reach, and all their ids."""
+        if self.index:
+            return self.index.receivers(senders)
+        answers = list(map(self.__getitem__, senders.tolist()))
+        return np.frombuffer(count_ids(answers), np.int64).copy(), b"".join(answers)
+
+    def distances(
+        self, senders: NDArray[Any], counts: NDArray[np.int64], receivers: NDArray[np.uint16]
+    ) -> Floats:
+        """From each sender to each of its `counts` receivers."""
+        if self.index:
+            return self.index.distances(senders, counts, receivers)
+        offsets = self._axes.take(receivers, 1) - self._axes.take(senders, 1).repeat(counts, 1)
+        return np.sqrt(_squared(offsets))
+
     def _answer(self, first: int, last: int) -> list[bytes]:
         """For the members between two places."""
         if self.index:
             counts, receivers = self.index.receivers(self._ids[first:last].astype(np.uint32))
             return _split(receivers, counts)
         points = self._axes.take(self._ids, 1)
-        offsets = points[:, None] - points[:, first:last, None]
-        offsets *= offsets
-        near = offsets[0] + offsets[1] + offsets[2] <= self._limits[first:last]
+        near = _squared(points[:, None] - points[:, first:last, None]) <= self._limits[first:last]
         near.flat[first :: len(self._ids) + 1] = False
         if (verdicts := near.tobytes()) != self._verdicts:
             receivers = self._ids.take(near.nonzero()[1]).tobytes()
             self._verdicts, self._answers = verdicts, _split(receivers, near.sum(axis=1))
         return self._answers
+
+
+def _squared(offsets: Floats) -> Floats:
+    offsets *= offsets
+    squared: Floats = offsets[0] + offsets[1] + offsets[2]
+    return squared
 
 
 def _split(receivers: bytes, counts: NDArray[np.int64]) -> list[bytes]:
@@ -112,6 +134,7 @@ class Index:
         runner = compiled.Runner(True, makes_arrays=False)
         self._copy_points = runner.function(neighbour_search.copy_points)
         self._list_receivers = runner.function(neighbour_search.list_receivers)
+        self._measure = runner.function(neighbour_search.measure)
         self._members, self._positions = members, positions
         self._points, self._anchors = np.zeros((2, len(positions), 3))
         self._limits = np.full((len(positions), 2), np.inf)
@@ -129,22 +152,36 @@ class Index:
             self._renew()
         else:
             self._keep_to(replicas.take(members))
-        self.receivers(np.zeros(0, np.uint32))  # loads the code before the clock starts
+        # This loads the code before the clock starts.
+        counts, receivers = self.receivers(nobody := np.zeros(0, np.uint32))
+        self.distances(nobody, counts, np.frombuffer(receivers, np.uint16))
 
     def receivers(
         self, flows: NDArray[np.uint32], unheard: NDArray[np.bool_] = _NO_FLAGS
     ) -> tuple[NDArray[np.int64], bytes]:
         """How many receivers each flow has, and all of them. See `list_receivers`."""
         if self.is_stale:
-            self.is_stale = False
-            moved = self._copy_points(self._positions, self._members, self._anchors, self._points)
-            if moved > self._slack:
-                self._renew()
+            self._follow()
         counts = np.empty(len(flows), np.int64)
         known = self._points, self._limits, self._spans, self._candidates
         while (found := self._list_receivers(*known, flows, counts, self._receivers, unheard)) < 0:
             self._receivers = np.empty(2 * len(self._receivers), np.uint16)
         return counts, self._receivers[:found].tobytes()
+
+    def distances(
+        self, senders: NDArray[Any], counts: NDArray[np.int64], receivers: NDArray[np.uint16]
+    ) -> Floats:
+        if self.is_stale:
+            self._follow()
+        distances = np.empty(len(receivers))
+        self._measure(self._points, senders.astype(np.uint16), counts.copy(), receivers, distances)
+        return distances
+
+    def _follow(self) -> None:
+        self.is_stale = False
+        moved = self._copy_points(self._positions, self._members, self._anchors, self._points)
+        if moved > self._slack:
+            self._renew()
 
     def _renew(self) -> None:
         self._anchors[...] = self._points

@@ -87,7 +87,7 @@ class Link(Network[LinkSettings]):
 
     def move(self) -> None:
         self._in_reach.moved()
-        if self._by_attempt:
+        if self._blocks:
             self._positions[:] = self.context.states.position
 
     def reach(self) -> float:
@@ -200,15 +200,13 @@ class Link(Network[LinkSettings]):
         return bytes(reason)
 
     def _judge_attempts(self, outcomes: Outcomes) -> None:
-        settings, positions = self.spec.settings, self._positions
+        settings = self.spec.settings
         rows, counts = outcomes.packets.table(), outcomes.attempts_each()
-        receiver = np.frombuffer(outcomes.receivers, np.uint16)
-        packet = rows["id"].repeat(counts)
-        source, key = packet_source(packet), packet << 16 | receiver
-        offset = positions.take(receiver, axis=0) - positions.take(source, axis=0)
-        distance = np.sqrt(np.einsum("ij,ij->i", offset, offset))
+        receiver, senders = np.frombuffer(outcomes.receivers, np.uint16), packet_source(rows["id"])
+        source, key = senders.repeat(counts), (rows["id"] << 16).repeat(counts) | receiver
+        distance = self._in_reach.distances(senders, counts, receiver)
         losses: list[tuple[NDArray[np.bool_], str]] = [
-            (distance > self._range.take(source), "out_of_range")
+            (distance > self._range.take(senders).repeat(counts), "out_of_range")
         ]
         if self._blocks:
             losses.append((self._blocked(source, receiver), "blocked"))
@@ -223,12 +221,14 @@ class Link(Network[LinkSettings]):
             losses.append((self._bit_dice.uniform(key) > np.repeat(intact, counts), "bit_error"))
         reason = np.zeros(len(receiver), np.uint8)
         for lost, why in reversed(losses):  # so that the first cause is the one named
-            reason[lost] = self.ledger.code(why)
+            code = self.ledger.code(why)
+            if np.count_nonzero(lost):
+                reason[lost] = code
         if outcomes.reason:
             unheard = np.frombuffer(outcomes.reason, np.uint8)
             np.copyto(reason, unheard, where=unheard > 0)
             rssi = None if rssi is None else np.where(unheard, np.nan, rssi)
-        outcomes.reason = reason.tobytes() if reason.any() else b""
+        outcomes.reason = reason.tobytes() if np.count_nonzero(reason) else b""
         outcomes.rssi_dbm = b"" if rssi is None else rssi.astype(np.float32).tobytes()
 
 

@@ -52,7 +52,7 @@ class Signals:
             loss, (real,) = np.zeros(len(receiver)), receiver.nonzero()  # 0 stands for nobody
             ones, others = source[real], receiver[real]
             loss[real] = self._paths.loss_db(ones, others, positions[ones], positions[others])
-        return np.asarray(self._power_dbm[source] - loss)
+        return np.asarray(self._power_dbm.take(source) - loss)
 
     def rssi_dbm(
         self, source: Ids, receiver: Ids, distance: NDArray[np.float64], key: NDArray[np.int64]

@@ -33,7 +33,7 @@ _FIRST_PACKETS = 1 << 10
 class Reports(NamedTuple):
     """Views of the output tables of `Air`, good until the channel runs on."""
 
-    fates: list[list[int]]
+    fates: NDArray[np.int64]
     receivers: NDArray[np.uint16]
     outcomes: NDArray[np.uint8]
     rssi_dbm: NDArray[np.float32]
@@ -101,8 +101,8 @@ class Channel:
             air = self._air
             done, taken, self.next_event_ns, self.next_outcome_ns = events.run(air, sends, until_ns)
             if attempts := counts["attempts"]:
-                fates = air.fates[: counts["fates"]].tolist()
-                counts["attempts"] = counts["fates"] = 0
+                fates = air.fates[: counts["fates"]]
+                counts["attempts"] = counts["claimed"] = counts["fates"] = 0
                 yield Reports(
                     fates,
                     air.receivers[:attempts],
@@ -119,7 +119,7 @@ class Channel:
         links = self._links
         if links.crowded:
             self.moved()
-        if links.complete:
+        if links.complete or (self._queued_are_linked and not len(sends)):
             return
         stations = set(sends[:, 2:4].ravel().tolist())
         if not self._queued_are_linked:

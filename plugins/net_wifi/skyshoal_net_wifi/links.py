@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 _FADING_MARGIN_DB = 12.0
 """Fading adds more than this to a few frames in a million."""
 _MOST_LINKS = 30_000_000
+_NO_PLACES = np.zeros((0, 3))
+"""Where the gain depends on the distance alone."""
 _BATCH_COST = 2000
 """The overhead of working out a few stations' links, in links."""
 
@@ -62,7 +64,12 @@ class Links:
         links_each = (self._used + 1) / len(self._known) if self._known else len(self._members)
         if links_each * len(self._members) <= self._batches * _BATCH_COST:
             missing = self._members - self._known
-        self._add(list(missing))
+        senders = np.fromiter(missing, np.uint32, len(missing))
+        # A few at a time, so that too many links are refused before they fill the memory.
+        step = 1 + _MOST_LINKS // 4 // len(self._members)
+        for first in range(0, len(senders), step):
+            self._add(senders[first : first + step])
+        self._known |= missing
 
     @property
     def crowded(self) -> bool:
@@ -73,24 +80,24 @@ class Links:
         self._known: set[int] = set()
         self._used = self._batches = 0
 
-    def _add(self, senders: list[int]) -> None:
-        audiences, room = [], _MOST_LINKS - self._used
-        for sender in senders:
-            audiences.append(self._neighbours[sender])
-            room -= len(audiences[-1]) >> 1
-            if room < 0:
-                raise BackendError(
-                    f"the radios that are sending reach over {_MOST_LINKS // 2:,} listeners in "
-                    "all. Set `range`, or lower `power_dbm`."
-                )
-        counts = np.array([len(audience) >> 1 for audience in audiences])
-        receivers = np.frombuffer(b"".join(audiences), np.uint16)
-        here = self._positions[senders].repeat(counts, axis=0)
-        there = np.ascontiguousarray(self._positions).take(receivers, axis=0)
-        distance, power = self._propagate(here, there)
+    def _add(self, senders: NDArray[np.uint32]) -> None:
+        counts, audiences = self._neighbours.of(senders)
+        receivers = np.frombuffer(audiences, np.uint16)
+        if self._used + len(receivers) > _MOST_LINKS:
+            raise BackendError(
+                f"the radios that are sending reach over {_MOST_LINKS // 2:,} listeners in "
+                "all. Set `range`, or lower `power_dbm`."
+            )
+        distance = self._neighbours.distances(senders, counts, receivers)
+        here = there = _NO_PLACES
+        if self._added or self._radio.propagation == "two_ray":
+            here = self._positions[senders].repeat(counts, axis=0)
+            there = np.ascontiguousarray(self._positions).take(receivers, axis=0)
+        power = self._power * path_gain(self._radio, here, there, distance)
         if self._added:
             rows = np.arange(len(senders)).repeat(counts)
-            excess_db = self._added.excess_db(np.take(senders, rows), receivers, here, there)
+            sources = senders.astype(np.int64).take(rows)
+            excess_db = self._added.excess_db(sources, receivers, here, there)
             power *= 10 ** (-excess_db / 10)
             kept = power >= self._weakest
             counts = np.bincount(rows[kept], minlength=len(senders))
@@ -103,12 +110,4 @@ class Links:
         ends = first + counts.cumsum()
         self._stations["first_link"][senders] = ends - counts
         self._stations["last_link"][senders] = ends
-        self._known.update(senders)
         self._used = last
-
-    def _propagate(self, here: Floats, there: Floats) -> tuple[Floats, Floats]:
-        """The distance between each pair of positions, and the power that crosses it."""
-        east, north, up = (there - here).T
-        distance = np.sqrt(east * east + north * north + up * up)
-        gain = path_gain(self._radio, here, there, distance)
-        return distance, self._power * gain

@@ -1,12 +1,10 @@
 """The backend: passes sends and moves to the channel, and its outcomes to the ledger."""
 
-from bisect import bisect_right
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skyshoal.backend import Fate, Send, SettingError, nanoseconds
+from skyshoal.backend import Packets, SettingError, nanoseconds
 from skyshoal.scenario import NetworkSpec, Plan
 from skyshoal_common.radio import RadioSettings, radio_of
 from skyshoal_common.radio_paths import RadioNetwork
@@ -16,12 +14,10 @@ from skyshoal_net_wifi.state import NEVER, REASONS
 if TYPE_CHECKING:
     from skyshoal_net_wifi.channel import Reports
 
-_TIME = attrgetter("time_ns")
-
 
 class Wifi(RadioNetwork[RadioSettings]):
     applies_range = True
-    inline = True
+    inline = takes_batches = True
     mtu = MTU
 
     @classmethod
@@ -32,21 +28,20 @@ class Wifi(RadioNetwork[RadioSettings]):
 
     def start(self) -> None:
         from skyshoal_net_wifi.channel import Channel  # loads numba, which `check` does not need
+        from skyshoal_net_wifi.pending import Pending
 
         spec, positions = self.spec, self.context.states.position
         draws = self.context.dice("wifi", spec.name).uniform(np.arange(len(positions)))
-        seeds = (draws * 2.0**64).astype(np.uint64)
-        self._channel = Channel(
-            self.own_settings, sorted(spec.members), positions, seeds, self.added
-        )
+        members, seeds = sorted(spec.members), (draws * 2.0**64).astype(np.uint64)
+        self._channel = Channel(self.own_settings, members, positions, seeds, self.added)
         self._channel.set_range(spec.shared.range)
         self.host_latency_ns = nanoseconds(spec.settings.host_latency)
         self.min_delay_ns = self._channel.shortest_frame_ns
-        self._codes = np.array([self.ledger.code(reason) for reason in REASONS], np.uint8)
+        self._codes = bytes(map(self.ledger.code, REASONS))
         """The ledger's code for each of the channel's, to which reasons for silence are added."""
-        self._sends: list[Send] = []
+        self._pending = Pending()
         self._places = positions.tobytes()
-        self._run([], 0)  # compiles now, and not once a paced run's clock has started
+        self._run(0)  # compiles now, and not once a paced run's clock has started
 
     def configure(self, spec: NetworkSpec[RadioSettings]) -> None:
         self.spec = spec
@@ -61,45 +56,32 @@ class Wifi(RadioNetwork[RadioSettings]):
     def set_radio(self, vehicle: int, on: bool) -> None:
         code = self.ledger.code(self.context.off_reason)
         if code not in self._codes:
-            self._codes = np.append(self._codes, np.uint8(code))
-        off = 0 if on else self._codes.tolist().index(code)
+            self._codes += bytes([code])
+        off = 0 if on else self._codes.index(code)
         for reports in self._channel.switch(vehicle, off, self.context.time_ns):
             self._settle(reports)
 
-    def send(self, packets: list[Send]) -> None:
-        self._sends += packets
+    def send_batch(self, packets: Packets) -> None:
+        self._pending.add(packets)
 
     def advance(self, until_ns: int) -> int | None:
-        channel, sends = self._channel, self._sends
-        due = bisect_right(sends, until_ns, key=_TIME)
-        if due or channel.next_event_ns <= until_ns:
-            self._run(sends[:due], until_ns)
-            del sends[:due]
-        if sends:  # one of them may find its queue full
-            return min(channel.next_outcome_ns, sends[0].time_ns)
-        return None if channel.next_outcome_ns == NEVER else channel.next_outcome_ns
+        channel, pending = self._channel, self._pending
+        if min(pending.next_ns, channel.next_event_ns) <= until_ns:
+            self._run(until_ns)
+        due_ns = min(channel.next_outcome_ns, pending.next_ns + self.min_delay_ns)
+        return None if due_ns >= NEVER else due_ns
 
     def finish(self) -> dict[str, Any]:
         return {name: int(self._channel.counts[name]) for name in ("frames", "retries")}
 
-    def _run(self, sends: list[Send], until_ns: int) -> None:
-        numbers: list[int] = []
-        for packet in sends:
-            numbers += (
-                packet.time_ns,
-                packet.id,
-                packet.source,
-                packet.destination,
-                len(packet.data),
-            )
-        for reports in self._channel.run(np.array(numbers, np.int64).reshape(-1, 5), until_ns):
+    def _run(self, until_ns: int) -> None:
+        for reports in self._channel.run(self._pending.take(until_ns), until_ns):
             self._settle(reports)
 
     def _settle(self, reports: "Reports") -> None:
-        fates, opened, receivers, start = [], self.ledger.open, reports.receivers.tobytes(), 0
-        for packet, time_ns, attempts in reports.fates:
-            end = 2 * attempts
-            fates.append(Fate(opened[packet], time_ns, receivers[start:end]))
-            start = end
-        reason = self._codes.take(reports.outcomes)
-        self.ledger.settle(fates, reason=reason, rssi_dbm=reports.rssi_dbm)
+        ids, time_ns, counts = reports.fates.T
+        receivers = reports.receivers.tobytes()
+        outcomes = self.ledger.settle_batch(ids.tolist(), time_ns, counts.tobytes(), receivers)
+        if np.count_nonzero(reports.outcomes):
+            outcomes.reason = reports.outcomes.tobytes().translate(self._codes.ljust(256))
+        outcomes.rssi_dbm = reports.rssi_dbm.tobytes()

@@ -102,9 +102,8 @@ def add_attempt(air: Air, receiver: int, outcome: int, rssi_dbm: float) -> None:
 def add_fate(air: Air, packet_id: int, now: int) -> None:
     """Claims the attempts since the last fate."""
     counts, fates = air.counts[0], air.fates
-    row = counts.fates
-    fates[row, 0], fates[row, 1], fates[row, 2] = packet_id, now, counts.attempts
-    counts.fates += 1
+    fates[counts.fates] = packet_id, now, counts.attempts - counts.claimed
+    counts.fates, counts.claimed = counts.fates + 1, counts.attempts
 
 
 @compiled

@@ -137,6 +137,7 @@ COUNTS = _record(
     ("signals", "i8"),
     ("fates", "i8"),
     ("attempts", "i8"),
+    ("claimed", "i8"),  # the attempts that belong to a fate
     # A radio that has been switched off, and has yet to drop its packets.
     ("switched_off", "i8"),
     ("switched_ns", "i8"),
@@ -158,7 +159,7 @@ class Air(NamedTuple):
     signals: Table
     """Each frame as each station hears it, from its sender's `first_signal` to `last_signal`."""
     fates: Table
-    """Output: a packet's id, the time, and where its attempts end in the next three."""
+    """Output: a packet's id, the time, and how many attempts it has in the next three."""
     receivers: Table
     outcomes: Table
     rssi_dbm: Table
