@@ -143,3 +143,26 @@ def test_a_plane_keeps_its_airspeed_and_bank_limit(simulate):
     states = simulate("idle", backend="plane", position=[0, 0, 50], duration=60).table("states")
     assert np.hypot(states["v_east"], states["v_north"])[1:] == pytest.approx(18, rel=1e-4)
     assert 0.5 < np.abs(states["roll"]).max() <= 0.7001
+
+
+@pytest.mark.parametrize("backend", ["multirotor", "unicycle"])
+@pytest.mark.parametrize("height", [0.3, 0.5, 1])
+def test_a_low_takeoff_returns_near_its_height(simulate, backend, height):
+    async def agent(me):
+        await me.takeoff(height)
+        return me.position.up
+
+    assert simulate(agent, backend=backend).results[1] == pytest.approx(height, rel=0.17)
+
+
+def test_a_yaw_rate_past_the_limit_is_cut_with_a_warning(simulate):
+    async def agent(me):
+        me.set_velocity((0, 0, 0), yaw_rate=0.4 * me.id)
+        await asyncio.sleep(1)
+        before = me.heading
+        await asyncio.sleep(2)
+        return (me.heading - before) / 2
+
+    result = simulate(agent, count=2, position=[0, 0, 5], turn_rate=0.5)
+    assert result.results == pytest.approx({1: 0.4, 2: 0.5})
+    assert result.summary["warnings"] == ["vehicle 2: a yaw rate was cut to the vehicle's limits"]

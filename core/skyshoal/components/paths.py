@@ -12,6 +12,9 @@ from skyshoal.vec import Vec3
 
 _LONGEST_STEP = 1.0
 """Seconds between a simulator's steps."""
+_TAKEOFF_SHORTFALL, _FINEST_HEIGHT = 0.15, 0.05
+"""The usual tolerance would end a low takeoff early, even on the ground. So it may fall short by
+only this share of its height, or by these metres."""
 _IN_PLACE = ("land", "recharge")
 """Awaited commands that have no position to reach."""
 
@@ -101,6 +104,10 @@ class PathFollower:
             threshold = math.inf
         elif command.action == "takeoff":
             weight = (0, 0, vertical)
+            if self._states.phase.item(row) <= Phase.ARMED:
+                rise = target[2] - self._states.position.item(row, 2)
+                within = max(_TAKEOFF_SHORTFALL * rise, _FINEST_HEIGHT)
+                threshold = min(threshold, vertical * within**2)
         self._target[row], self._weight[row], self._direction[row] = target, weight, direction
         self._threshold[row] = threshold
         speed, climb, descent = speeds

@@ -33,10 +33,10 @@ class Pending:
 @entry
 def _add(heap: Table, size: int, packets: Table) -> int:
     for packet in packets:
-        rest = np.int64(packet.flow >> 16) << 32 | np.int64(packet.size)
+        rest = packet.flow >> 16 << 32 | packet.size
         _rise(heap, size, packet.time_ns, packet.id, rest)
         size += 1
-    return heap[0, 0] if size else NEVER  # type: ignore[no-any-return]
+    return heap[0, 0] if size else NEVER
 
 
 @entry

@@ -244,12 +244,15 @@ def retarget(orders: Table, rows: Table, targets: Table, speeds: Table) -> None:
 @kernel
 def set_velocities(
     orders: Table, limits: Table, rows: Table, velocities: Table, yaw_rates: Table, dt: float
-) -> int:
-    """Holds each within its top speed, climb and descent. Returns a row that was cut, or -1."""
-    cut = -1
+) -> tuple[int, int]:
+    """`limits` are the top speed, climb, descent and rate of turn.
+
+    Returns a row whose velocity is past them, and one whose yaw rate is, or -1 for none.
+    """
+    cut = spun = -1
     for index in range(len(rows)):
         order, yaw_rate = orders[rows[index]], yaw_rates[index]
-        top, climb, descent = limits[rows[index]]
+        top, climb, descent, turn_rate = limits[rows[index]]
         east, north, up = velocities[index]
         share = top / max(sqrt(east * east + north * north), top)
         order[0], order[1], order[2] = VELOCITY, east * share, north * share
@@ -258,7 +261,9 @@ def set_velocities(
         order[7], order[8] = (1.0, 0.0) if faces_travel else (0.0, yaw_rate * dt)
         if share < 1 or order[3] != up:
             cut = rows[index]
-    return cut
+        if abs(yaw_rate) > turn_rate:
+            spun = rows[index]
+    return cut, spun
 
 
 @kernel

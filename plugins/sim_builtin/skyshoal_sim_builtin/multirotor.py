@@ -80,7 +80,7 @@ class Multirotor(Fleet[MultirotorSettings]):
         table = self._table = runner.table
         self._array = runner.array
         self._airframes = table(np.array([_airframe(v.settings, self.dt) for v in self.vehicles]))
-        limits = [self.column(name) for name in ("max_speed", "climb", "descent")]
+        limits = [self.column(name) for name in ("max_speed", "climb", "descent", "turn_rate")]
         self._limits = table(np.column_stack(limits))
         self._orders = table(np.zeros((count, len(Order._fields))))
         self._motions = table(np.zeros((count, len(Motion._fields))))
@@ -97,7 +97,7 @@ class Multirotor(Fleet[MultirotorSettings]):
         self._timers: dict[int, float] = {}
         """For vehicles that are armed on the ground: when they lift off, or disarm."""
         self._climbing_to: dict[int, float] = {}
-        self._limited: set[int] = set()
+        self._limited: set[tuple[int, str]] = set()
         for row in range(count):
             self.halt(row)
         # Every vehicle is still, so this only loads the compiled code before the clock starts.
@@ -139,11 +139,17 @@ class Multirotor(Fleet[MultirotorSettings]):
         self, rows: NDArray[np.intp], velocities: NDArray[Any], yaw_rates: NDArray[Any]
     ) -> None:
         given = self._table(rows), self._table(velocities), self._table(yaw_rates)
-        cut = self._set_velocities(self._orders, self._limits, *given, self.dt)
-        if cut >= 0 and cut not in self._limited:
-            self._limited.add(cut)
-            text = "a velocity was cut to the vehicle's limits"
-            self.context.log(text, self.vehicles[cut].id, "WARNING")
+        cut, spun = self._set_velocities(self._orders, self._limits, *given, self.dt)
+        if cut >= 0:
+            self._warn_of_cut(int(cut), "a velocity")
+        if spun >= 0:
+            self._warn_of_cut(int(spun), "a yaw rate")
+
+    def _warn_of_cut(self, row: int, what: str) -> None:
+        if (row, what) not in self._limited:
+            self._limited.add((row, what))
+            text = f"{what} was cut to the vehicle's limits"
+            self.context.log(text, self.vehicles[row].id, "WARNING")
 
     def obey(self, row: int, command: Command) -> None:
         action, own = command.action, self.vehicles[row].settings

@@ -144,4 +144,5 @@ class Latest:
             new[: len(live)] = column.take(live, axis=0)
             return new
 
-        self._ids, self._sent_ns, self._data = map(moved, (self._ids, self._sent_ns, self._data))
+        self._ids, self._sent_ns = moved(self._ids), moved(self._sent_ns)
+        self._data = moved(self._data)
