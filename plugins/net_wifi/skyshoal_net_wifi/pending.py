@@ -1,5 +1,7 @@
 """Packets that have yet to reach their radios, in a heap by time and id."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +35,8 @@ class Pending:
 @entry
 def _add(heap: Table, size: int, packets: Table) -> int:
     for packet in packets:
-        rest = packet.flow >> 16 << 32 | packet.size
+        # The fields are unsigned, and numba makes a float of their mix with signed numbers.
+        rest: Any = np.int64(packet.flow >> 16) << 32 | np.int64(packet.size)
         _rise(heap, size, packet.time_ns, packet.id, rest)
         size += 1
     return heap[0, 0] if size else NEVER
