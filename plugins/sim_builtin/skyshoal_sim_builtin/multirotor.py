@@ -125,12 +125,13 @@ class Multirotor(Fleet[MultirotorSettings]):
         noteworthy = self._advance()
         shown = self._array(self._shown)
         self._pose[...] = shown[:, :9]
+        power = shown[:, 9].copy()  # `halt` writes to the table
         if noteworthy:
             self._attend()
         if self._timers:
             for row in [row for row, when in self._timers.items() if self.time >= when - 1e-9]:
                 self._end_wait(row)
-        return shown[:, 9]
+        return power
 
     def retarget(self, rows: NDArray[np.intp], targets: NDArray[Any], speeds: NDArray[Any]) -> None:
         self._retarget(self._orders, *map(self._table, (rows, targets, speeds)))
