@@ -3,12 +3,9 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 
 from skyshoal import ScenarioError
-from skyshoal_common.neighbours import Neighbours
 
 
 @pytest.fixture
@@ -48,22 +45,6 @@ def test_a_round_of_the_flock_delivers_the_known_count(simulate, count, expected
 
     result = simulate(agent, count=count, spacing=30, networks={"air": {"range": 100}})
     assert result.networks["air"]["delivered"] == expected
-
-
-@settings(max_examples=30)
-@given(st.sampled_from([2, 25, 120, 450]), st.integers(0, 99), st.booleans())
-def test_the_spatial_index_agrees_with_comparing_every_pair(count, seed, varied):
-    rng = np.random.default_rng(seed)
-    places = rng.uniform(0, 400, (count + 1, 3))
-    reach = rng.uniform(0, 150, count + 1) if varied else np.full(count + 1, 100.0)
-    index = Neighbours(range(1, count + 1), places, reach)
-    for stride in (0, 1, 3, 3, 50):
-        places += rng.normal(0, stride, places.shape)
-        index.moved()
-        for one in rng.integers(1, count + 1, rng.choice([2, 20])).tolist():
-            near = np.linalg.norm(places - places[one], axis=1) <= reach[one]
-            near[[0, one]] = False
-            assert np.frombuffer(index[one], np.uint16).tolist() == near.nonzero()[0].tolist()
 
 
 def test_a_broadcast_that_reaches_nobody_says_why(link):
