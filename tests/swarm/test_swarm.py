@@ -288,6 +288,31 @@ def test_the_nearest_k_and_sums_equal_a_plain_search():
     assert not nearest.data[~nearest.known].any() and 0 < heard.age.min() < heard.age.max() <= 0.11
 
 
+@pytest.mark.parametrize("count", [4, 20])
+def test_a_sender_with_no_position_ranks_last(count):
+    places = [[row**2, 0, 0] for row in range(count)]
+    vehicles = [{"agent": wait, "positions": places, "backend": "static"}]
+    with Session(Scenario(vehicles=vehicles), record=False) as run:
+        swarm = run.node(1)
+        swarm.broadcast(np.where(swarm.ids[:, None] == 1, np.nan, swarm.position))
+        run.step(0.2)
+        heard = swarm.heard()
+    assert heard.nearest(1).source[:4, 0].tolist() == [2, 3, 2, 3]
+    assert heard.nearest(count - 1).source[1].tolist() == [*range(3, count + 1), 1]
+
+
+def test_packets_of_an_unclear_shape_are_refused_with_the_remedy():
+    with Session(Scenario(vehicles=[{"agent": wait, "count": 4}]), record=False) as run:
+        swarm = run.node(1)
+        with pytest.raises(ValueError, match=r"4 rows.*`\[data\] \* len\(swarm\)`"):
+            swarm.broadcast(np.arange(3))
+        swarm.broadcast([np.arange(3)] * len(swarm))
+        run.step(0.2)
+        assert swarm.heard().data.tolist() == [[0, 1, 2]] * 12
+        with pytest.raises(ValueError, match="`shape` needs a `dtype`"):
+            swarm.heard(shape=6)
+
+
 async def cheat(swarm: Swarm):
     await asyncio.sleep(1)
     swarm.steer(swarm.position.mean(axis=0))

@@ -84,7 +84,7 @@ class Heard:
         """Each row's `k` nearest senders, in arrays of a fixed shape.
 
         By default a payload must begin with its sender's position. Otherwise give a `distance`,
-        or any other ranking, for each entry.
+        or any other ranking, for each entry. NaN ranks last.
         """
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}")

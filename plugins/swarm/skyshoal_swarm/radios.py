@@ -83,10 +83,14 @@ class Radios:
     ) -> NDArray[np.uint8]:
         """A copy of the chosen rows, as bytes."""
         array = np.asarray(data)
-        if array.shape[:1] != (len(self._ids),) or array.dtype.hasobject or not array.size:
+        is_numbers = array.size > 0 and not array.dtype.hasobject
+        # One row cannot do for all: n numbers would be a packet or n packets, by the swarm's size.
+        if array.shape[:1] != (len(self._ids),) or not is_numbers:
             raise ValueError(
                 f"send an array of numbers with {len(self._ids)} rows, one a vehicle, not "
                 f"{array.dtype} of shape {array.shape}"
+                + ". For the same packet from each, send `[data] * len(swarm)`."
+                * is_numbers
             )
         self.like, size = array[0, ...], array.nbytes // len(array)
         for name in networks:

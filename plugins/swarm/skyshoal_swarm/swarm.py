@@ -25,8 +25,8 @@ Where = ArrayLike | None
 class Swarm:
     """A group of vehicles, a row each, in the order of `ids`. Every array that it gives is a copy.
 
-    Wherever a call takes a row a vehicle, one row will do for all. Commands pass over the rows
-    that are not `alive`.
+    Wherever a call takes a row a vehicle, one row will do for all, except for a packet's `data`.
+    Commands pass over the rows that are not `alive`.
     """
 
     def __init__(self, host: Services, vehicles: Sequence[int], receiver: Receiver) -> None:
@@ -208,6 +208,8 @@ class Swarm:
         """
         if not max_age >= 0:
             raise ValueError(f"max_age must be at least 0 seconds, not {max_age}")
+        if dtype is None and shape != ():
+            raise ValueError(f"`shape` needs a `dtype`, as in `heard(dtype=float, shape={shape})`")
         like = self._radios.like if dtype is None else np.empty(shape, dtype)
         if like is None:
             raise ValueError(

@@ -5,7 +5,7 @@ order, and for each the latest packet that it heard. Deliveries come grouped by 
 layout reads memory in order, where one by receiver would jump about.
 """
 
-from math import nan, sqrt
+from math import isnan, nan, sqrt
 
 from skyshoal_common.compiled import Table, kernel
 
@@ -167,13 +167,19 @@ def choose_nearest(
     last = chosen.shape[1] - 1
     for entry in range(len(rows)):
         row, distance = rows[entry], distances[entry]
-        if chosen[row, last] and not distance < chosen_distances[row, last]:
+        if chosen[row, last] and not _is_nearer(distance, chosen_distances[row, last]):
             continue
         place = last
         while place > 0 and (
-            not chosen[row, place - 1] or distance < chosen_distances[row, place - 1]
+            not chosen[row, place - 1] or _is_nearer(distance, chosen_distances[row, place - 1])
         ):
             chosen[row, place] = chosen[row, place - 1]
             chosen_distances[row, place] = chosen_distances[row, place - 1]
             place -= 1
         chosen[row, place], chosen_distances[row, place] = packets[entry], distance
+
+
+@kernel
+def _is_nearer(distance: float, other: float) -> bool:
+    """NaN is the farthest. By `<` alone it would keep its place, and shut out all that follow."""
+    return not (distance >= other or isnan(distance))
