@@ -97,6 +97,17 @@ def test_a_batch_starts_anew_when_its_last_world_ends():
     assert steps[-1][4]["final_obs"][2] == pytest.approx(first[2])
     assert seen[-1][:, 0] == pytest.approx(0.2) and (seen[-1][:, 1] != first[:, 1]).all()
     assert batch.observation_space.contains(seen[-1])
+    assert [step[4]["restarted"].tolist() for step in steps] == [[False] * 3] * 39 + [[True] * 3]
+
+
+def test_a_used_folder_is_refused_and_the_episode_goes_on(tmp_path):
+    batch = vector_env(Climb, worlds=2)
+    batch.reset(seed=0, options={"record": tmp_path})
+    with pytest.raises(ScenarioError, match=r"^record: .*0 is in use"):
+        batch.reset(seed=7, options={"record": tmp_path})
+    batch.step(np.zeros((2, 2, 1)))
+    assert batch.seeds == [0, 1]
+    batch.close()
 
 
 @pytest.mark.parametrize("victims", [[2], [1, 2]])

@@ -17,7 +17,7 @@ from skyshoal_learn.worlds import Worlds
 
 class BatchEnv(VectorEnv[Any, Any, Any]):
     """Every array starts with the axes (worlds, vehicles). The worlds start their episodes
-    together, in the step in which the last one ends."""
+    together, in the step in which the last one ends. That step's `info["restarted"]` is true."""
 
     def __init__(self, worlds: Worlds) -> None:
         self._worlds, self.task = worlds, worlds.task
@@ -48,6 +48,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         observations, rewards, terminated, truncated = worlds.step(actions)
         if terminated.any() or truncated.any():
             info |= worlds.score() | {"final_obs": observations}
+        info["restarted"] = np.full(self.num_envs, worlds.over)
         if worlds.over:
             observations = worlds.reset(None)
         return observations, rewards, terminated, truncated, info

@@ -6,11 +6,13 @@ import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skyshoal import ScenarioError
 from skyshoal.backend import derive_seed
 from skyshoal_common import compiled
 from skyshoal_learn.episodes import Draw, Episodes, Range
@@ -61,6 +63,7 @@ class Worlds:
         self, seed: int | None, folders: Sequence[str | os.PathLike[str]] = ()
     ) -> Observations:
         """World `w` goes through the episodes that one world would with the seed `seed + w`."""
+        _need_empty(folders)
         if seed is not None:
             if not isinstance(seed, int | np.integer) or not 0 <= seed < _SEEDS:
                 raise ValueError(f"seed must be a whole number from 0 to 2**62, not {seed!r}")
@@ -136,6 +139,15 @@ class Worlds:
             raise ValueError(f"{place}: the action {given[world, row].tolist()} is not finite")
         cut: Floats = np.minimum(np.maximum(given, -1.0), 1.0)
         return cut
+
+
+def _need_empty(folders: Sequence[str | os.PathLike[str]]) -> None:
+    """Checked for all worlds first, so that a refusal spares the episode that is under way."""
+    for folder in map(Path, folders):
+        if folder.is_file() or any(folder.glob("*")):
+            raise ScenarioError(
+                f"record: {folder.absolute()} is in use. Each episode needs a new or empty folder."
+            )
 
 
 def _close(rollouts: list[Rollout]) -> None:
