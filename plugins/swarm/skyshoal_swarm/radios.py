@@ -86,11 +86,10 @@ class Radios:
         is_numbers = array.size > 0 and not array.dtype.hasobject
         # One row cannot do for all: n numbers would be a packet or n packets, by the swarm's size.
         if array.shape[:1] != (len(self._ids),) or not is_numbers:
+            remedy = " For the same packet from each, send `[data] * len(swarm)`."
             raise ValueError(
                 f"send an array of numbers with {len(self._ids)} rows, one a vehicle, not "
-                f"{array.dtype} of shape {array.shape}"
-                + ". For the same packet from each, send `[data] * len(swarm)`."
-                * is_numbers
+                f"{array.dtype} of shape {array.shape}.{remedy if is_numbers else ''}"
             )
         self.like, size = array[0, ...], array.nbytes // len(array)
         for name in networks:
