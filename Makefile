@@ -30,8 +30,11 @@ docs: $(VENV)/.dev
 	$(BIN)/python docs/make_settings.py
 	$(BIN)/python docs/make_api.py
 
+# Debian and Ubuntu package ensurepip apart from pip, so without it the system's pip stands in.
 $(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv --without-pip $(VENV)
+	$(BIN)/python -m ensurepip --default-pip >/dev/null 2>&1 \
+		|| $(PYTHON) -m pip --python $(BIN)/python install --quiet pip
 
 $(VENV)/.base: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
