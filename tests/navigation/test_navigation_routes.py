@@ -142,3 +142,16 @@ def test_a_vehicle_follows_it(run, backend, up):
     track = shapely.LineString(np.column_stack([states["east"], states["north"]]))
     assert min(track.distance(shapely.Polygon(each[0]["footprint"])) for each in table.values()) > 3
     assert math.dist(result.results[1], (100, 0, up)) < 2.1
+
+
+def test_a_long_search_does_not_try_blocked_lines_again(monkeypatch):
+    town, intersects, blocked = world(town={"size": 600, "height": 30}), shapely.intersects, []
+
+    def counted(barred, lines):
+        hits = intersects(barred, lines)
+        blocked.extend(shapely.to_wkb(shapely.normalize(lines[hits])))
+        return hits
+
+    monkeypatch.setattr(shapely, "intersects", counted)
+    find_path(town, (-320, -290, 20), (320, 290, 20))
+    assert 1000 < len(blocked) < 1.1 * len(set(blocked))
