@@ -14,7 +14,7 @@ from skyshoal.scenario import Origin
 from skyshoal_common.geo import to_geodetic
 
 State = Mapping[str, float]
-"""A row of the `states` table, by column name."""
+"""A row of the `states` table, by column name. `lat`, `lon` and `alt` are used if it has them."""
 
 MOST_SYSTEMS = 254
 """On one link. 0 is everyone, and ground stations take 255."""
@@ -69,12 +69,12 @@ class Telemetry:
 
     def __init__(self, origin: Origin, home: Sequence[float], backend: str = "multirotor") -> None:
         self.origin, self.home, self.frame = origin, home, _FRAMES.get(backend, _COPTER)
-        self._home_fix = self._fix(*home)
+        self._home_fix = _fix(*to_geodetic(origin, *home))
 
     def status(self, time: float, state: State, mode: int | None = None) -> list[Any]:
         """What is worth sending about once a second, HEARTBEAT first."""
         dead = state["phase"] == Phase.DEAD
-        fix = self._fix(state["east"], state["north"], state["up"])
+        fix = self._locate(state)
         speed = _clip(math.hypot(state["v_east"], state["v_north"]) * 100, 0, _UNKNOWN - 1)
         course = _centidegrees(math.atan2(state["v_east"], state["v_north"]))
         millivolts, centiamps = _UNKNOWN, -1
@@ -123,7 +123,7 @@ class Telemetry:
         return [
             mavlink.MAVLink_global_position_int_message(
                 boot_ms,
-                *self._fix(east, north, up),
+                *self._locate(state),
                 _millimetres(-local[2]),
                 *(_clip(100 * part) for part in velocity),
                 heading,
@@ -135,9 +135,14 @@ class Telemetry:
             ),
         ]
 
-    def _fix(self, east: float, north: float, up: float) -> tuple[int, int, int]:
-        lat, lon, alt = to_geodetic(self.origin, east, north, up)
-        return round(lat * 1e7), round(lon * 1e7), _millimetres(alt)
+    def _locate(self, state: State) -> tuple[int, int, int]:
+        if "lat" in state:
+            return _fix(state["lat"], state["lon"], state["alt"])
+        return _fix(*to_geodetic(self.origin, state["east"], state["north"], state["up"]))
+
+
+def _fix(lat: float, lon: float, alt: float) -> tuple[int, int, int]:
+    return round(lat * 1e7), round(lon * 1e7), _millimetres(alt)
 
 
 def _clip(value: float, least: int = -32_767, most: int = 32_767) -> int:
