@@ -85,7 +85,7 @@ def compare(workload, target, mine, theirs):
         return
     peer = max(theirs, key=theirs.get)
     ratio = mine / theirs[peer]
-    measured = f"{ratio:.2g}x ({mine:,.0f} against {theirs[peer]:,.0f} for {peer})"
+    measured = f"{ratio:.3g}x ({mine:,.0f} against {theirs[peer]:,.0f} for {peer})"
     row(workload, target, measured, ratio >= 2 if target else None)
 
 
