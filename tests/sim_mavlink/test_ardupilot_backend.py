@@ -153,3 +153,14 @@ def test_other_vehicles_on_their_own_physics(simulate, vehicle, target, toleranc
     result = simulate(agent, backend="ardupilot", vehicle=vehicle, duration=200)
     assert result.results[1] < tolerance
     assert not result.summary["reproducible"]
+
+
+@pytest.mark.needs("arduplane")
+def test_a_plane_refuses_a_yaw_rate(simulate):
+    async def agent(me):
+        await me.takeoff(20)
+        me.set_velocity((0, 18, 0), yaw_rate=0.3)
+        await asyncio.sleep(2)
+
+    with pytest.raises(RunFailed, match="takes no yaw rate"):
+        simulate(agent, backend="ardupilot", vehicle="plane", duration=200)

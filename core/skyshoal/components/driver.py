@@ -62,7 +62,7 @@ class NetworkDriver:
         self._network: Network[Any] | None = None
         self._unrecorded_rows = bytearray()
         self._unrecorded_outcomes: list[Outcomes] = []
-        self._hosts = HostLatency(partial(context.random, "host latency", self._spec.name))
+        self._latency = HostLatency(partial(context.random, "host latency", self._spec.name))
         self._most_attempts = most_attempts(len(self._members))
         self._batches = self._standstill_ns = 0
 
@@ -99,16 +99,16 @@ class NetworkDriver:
             elif network.takes_batches:
                 self._ledger.open_batch(packets)
                 if network.host_latency_ns:
-                    self._hosts.delay(packets, network.host_latency_ns)
+                    self._latency.delay(packets, network.host_latency_ns)
                 network.send_batch(packets)
             else:
                 sends = self._ledger.open_all(packets)
-        if network.host_latency_ns and (sends or self._hosts.held):
-            sends = self._hosts.pass_through(sends, network.host_latency_ns, until_ns)
+        if network.host_latency_ns and (sends or self._latency.held):
+            sends = self._latency.pass_through(sends, network.host_latency_ns, until_ns)
         if sends:
             network.send(sends)
         due = network.advance(until_ns)
-        idle = due is None and not self._hosts.held and queue.first_ns == NEVER
+        idle = due is None and not self._latency.held and queue.first_ns == NEVER
         self.due = NEVER if idle else self._next_due(due, until_ns)
         for outcomes in self._ledger.take():
             self._pass_on(outcomes)
@@ -245,8 +245,8 @@ class NetworkDriver:
     def _next_due(self, backend_ns: int | None, now_ns: int) -> int:
         network = self.network
         due = NEVER if backend_ns is None else backend_ns
-        if self._hosts.held:
-            due = min(due, self._hosts.held[0].time_ns + network.min_delay_ns)
+        if self._latency.held:
+            due = min(due, self._latency.held[0].time_ns + network.min_delay_ns)
         due = min(due, self.queue.first_ns + (not network.wall_clock) * network.min_delay_ns)
         due = max(due, now_ns + 1)
         if network.wall_clock:
